@@ -1,0 +1,98 @@
+// What firesteel keeps in Pulumi's state, and what `pulumi preview --json` therefore shows. Fields are only ever added.
+import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Role } from "../spec/model.js";
+import type { NodeFacts } from "../spec/renderer.js";
+import type { JsonObject } from "../spec/tree.js";
+
+/** The version of these records and of the providers' outputs. A newer one is refused. */
+export const STATE_FORMAT = 1;
+
+/** A node apart from its config: the `node` input of a Machine, and an entry of the Roster. */
+export interface NodeRecord extends NodeFacts {
+  readonly name: string;
+  readonly group: string;
+  readonly role: Role;
+  readonly os: Os;
+  readonly arch: Arch;
+  readonly macs: readonly string[];
+  /** Without prefix lengths. The machine is reached at the first, unless `dial` is set. */
+  readonly addresses: readonly string[];
+  readonly dial?: string | undefined;
+  readonly maintenanceAddress?: string | undefined;
+  readonly netboot: boolean;
+  readonly delivery: NodeSpec["delivery"];
+  readonly onRemove: NodeSpec["onRemove"];
+  readonly reinstall?: string | undefined;
+  readonly renamedFrom?: string | undefined;
+  readonly paused?: true | undefined;
+  readonly beforeDisruption?: string | undefined;
+  readonly afterDisruption?: string | undefined;
+}
+
+/** A cluster apart from its nodes: the `settings` input of the Roster. Secrets stand as placeholders. */
+export interface ClusterRecord {
+  readonly name: string;
+  readonly endpoint: string;
+  readonly kubernetesVersion: string;
+  readonly kubernetesDial?: string | undefined;
+  readonly cni: ClusterSpec["kubernetes"]["cni"];
+  readonly controlPlaneOs: Os;
+  readonly protect: boolean;
+  readonly acknowledge: readonly string[];
+  readonly groups: readonly GroupSpec[];
+  /** The `hostsEntries` table is made from these and the nodes; absent where the feature is off. */
+  readonly domains?: Readonly<Record<string, string>> | undefined;
+  /** Paths in it are absolute, or relative to the Pulumi project. */
+  readonly boot?: ClusterSpec["boot"];
+  readonly backup?: ClusterSpec["features"]["backup"];
+  /** Where schematics are registered, and their texts by ID. */
+  readonly factory?: string | undefined;
+  readonly schematics: Readonly<Record<string, string>>;
+  /** The owning stack, in a `join` stack. */
+  readonly join?: string | undefined;
+}
+
+export interface RosterRecord {
+  readonly settings: ClusterRecord;
+  readonly nodes: readonly NodeRecord[];
+}
+
+/** One side of an edit to a node. */
+export interface NodeState {
+  readonly node: NodeRecord;
+  readonly config: JsonObject;
+  /** Keyed digests of what the config leaves out: `secret:NAME` and `hosts`. */
+  readonly digests: Readonly<Record<string, string>>;
+  /** `node.installOnly` as it was when the machine was installed. */
+  readonly installedWith?: Readonly<Record<string, string>> | undefined;
+}
+
+export type Consequence =
+  "nothing" | "create" | "live" | "reboot" | "kubernetes-upgrade" | "os-upgrade" | "reinstall" | "removal";
+
+/** What an `up` may do to one machine, and no more: the `plan` input that `Machine.check` adds. */
+export interface NodePlan {
+  /** The weightiest of what happens; the fields below give the rest. */
+  readonly consequence: Consequence;
+  /** For people, such as `OS upgrade v1.12.5 to v1.12.6; reboots`. */
+  readonly summary: string;
+  /** A running node goes down. */
+  readonly reboots?: true | undefined;
+  /** The disk of a running node is wiped. */
+  readonly wipes?: true | undefined;
+  readonly os?: { readonly from: string; readonly to: string } | undefined;
+  readonly kubernetes?: { readonly from: string; readonly to: string } | undefined;
+  /** Applied in try mode, and confirmed over a new connection. */
+  readonly network?: true | undefined;
+  /** The names of `${secret:}` values that changed. */
+  readonly secrets?: readonly string[] | undefined;
+  /** Settings that changed but take effect only when `reinstall` changes. */
+  readonly waiting?: readonly string[] | undefined;
+  readonly paused?: true | undefined;
+}
+
+/** The `objects` input of the Manifests resource. Secrets stand as placeholders. */
+export interface ManifestsRecord {
+  readonly kubernetesVersion: string;
+  readonly manifests: readonly ManifestSpec[];
+  readonly backup?: ClusterRecord["backup"];
+}

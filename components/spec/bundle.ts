@@ -1,0 +1,33 @@
+import { z } from "zod";
+
+const base64 = z.string().regex(/^[\w+/=-]+$/, "must be base64");
+const token = z.string().regex(/^[a-z\d]{6}\.[a-z\d]{16}$/, "must be a token");
+const authority = z.object({ crt: base64, key: base64 });
+
+/** What `talosctl gen secrets` writes. Each `crt` and `key` is PEM text in base64. */
+export const bundleSchema = z.object({
+  cluster: z.object({ id: z.string().min(1), secret: z.string().min(1) }),
+  secrets: z.object({
+    bootstraptoken: token,
+    secretboxencryptionsecret: base64.optional(),
+    aescbcencryptionsecret: base64.optional(),
+  }),
+  trustdinfo: z.object({ token: z.string().min(1) }),
+  certs: z.object({
+    etcd: authority,
+    k8s: authority,
+    k8saggregator: authority,
+    k8sserviceaccount: z.object({ key: base64 }),
+    os: authority,
+  }),
+});
+
+/** A cluster's whole identity. Flatcar's PKI is the same CAs; the SSH and backup keys are derived from it. */
+export type Bundle = z.output<typeof bundleSchema>;
+
+/** A client certificate with its key and the CA to trust, each as PEM text. */
+export interface Credential {
+  readonly ca: string;
+  readonly crt: string;
+  readonly key: string;
+}

@@ -1,0 +1,188 @@
+import { readFileSync, statSync } from "node:fs";
+import { Composer, type CST, type Document, isAlias, isMap, isScalar, isSeq, LineCounter, Parser } from "yaml";
+import type { Location, Problems } from "./problems.js";
+import { isNull, type MapEntry, type ScalarTree, type Tree } from "./tree.js";
+
+export const LIMITS = { fileBytes: 4 * 1024 * 1024, depth: 64, values: 500_000, expandedBytes: 32 * 1024 * 1024 };
+
+class Refusal extends Error {
+  constructor(
+    readonly offset: number,
+    message: string,
+    readonly hint: string,
+  ) {
+    super(message);
+  }
+}
+
+const tooDeep = (offset: number): Refusal =>
+  new Refusal(offset, `nested deeper than the limit of ${LIMITS.depth} levels`, "flatten it");
+const tooMany = (offset: number): Refusal =>
+  new Refusal(
+    offset,
+    `more than the limit of ${LIMITS.values} values or ${LIMITS.expandedBytes >> 20} MiB, with aliases expanded`,
+    "split the file, or use fewer aliases",
+  );
+
+/** The text of a file that a user wrote, or undefined after reporting at `namedAt` why there is none. */
+export function readText(file: string, namedAt: Location, problems: Problems): string | undefined {
+  try {
+    const stat = statSync(file);
+    if (stat.isFile() && stat.size <= LIMITS.fileBytes) {
+      return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
+    }
+    if (!stat.isFile()) problems.error(namedAt, `${file} is not a file`, "name a file");
+    else problems.error(namedAt, `${file} is larger than the limit of ${LIMITS.fileBytes >> 20} MiB`, "split it");
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === "ENOENT") problems.error(namedAt, `${file} does not exist`, "check the path");
+    else if (code === "ERR_ENCODING_INVALID_ENCODED_DATA") {
+      problems.error(namedAt, `${file} is not UTF-8 text`, "save it as UTF-8");
+    } else problems.error(namedAt, `${file} cannot be read (${code})`, "check the path and its permissions");
+  }
+  return undefined;
+}
+
+/** The non-empty documents of a YAML file, or undefined after reporting why it cannot be read. */
+export function readYaml(file: string, namedAt: Location, problems: Problems): Tree[] | undefined {
+  const text = readText(file, namedAt, problems);
+  return text === undefined ? undefined : parseYaml(text, file, problems);
+}
+
+/** The non-empty documents of a YAML text, or undefined after reporting its syntax errors. */
+export function parseYaml(source: string, file: string, problems: Problems): Tree[] | undefined {
+  const lines = new LineCounter();
+  const place = (offset: number): Location => ({ file, ...lines.linePos(offset) });
+  const before = problems.errorCount;
+  const trees: Tree[] = [];
+  try {
+    const composer = new Composer({ schema: "core", uniqueKeys: false, prettyErrors: false });
+    const budget = { values: 0, bytes: 0 };
+    for (const document of composer.compose(tokens(source.replace(/\r\n?/g, "\n"), lines))) {
+      // The library's messages may go on to quote the line, which can hold a secret.
+      for (const fault of [
+        ...document.errors,
+        ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
+      ]) {
+        problems.error(
+          place(fault.pos[0]),
+          `not valid YAML: ${fault.message.split(/: "|\n/)[0]}`,
+          syntaxHint(fault.code),
+        );
+      }
+      if (document.errors.length > 0 || !document.contents) continue;
+      const tree = convert(document, place, budget, problems);
+      if (!isNull(tree)) trees.push(tree);
+    }
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    problems.error(place(error.offset), error.message, error.hint);
+  }
+  return problems.errorCount === before ? trees : undefined;
+}
+
+function syntaxHint(code: string): string {
+  if (code === "TAB_AS_INDENT") return "indent with spaces";
+  if (code === "TAG_RESOLVE_FAILED") return "quote a value that starts with !";
+  return "check the indentation, and quote values that hold : # { or [";
+}
+
+/** Watches the parser as it goes, so that an input past a limit is refused before it fills memory. */
+function* tokens(source: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  const next = parser.next.bind(parser);
+  let count = 0;
+  parser.next = (lexeme) => {
+    if (parser.stack.length > LIMITS.depth + 2) throw tooDeep(parser.offset);
+    if (++count > 3 * LIMITS.values) throw tooMany(parser.offset);
+    return next(lexeme);
+  };
+  yield* parser.parse(source);
+}
+
+interface Size {
+  values: number;
+  bytes: number;
+}
+
+function convert(document: Document, place: (offset: number) => Location, used: Size, problems: Problems): Tree {
+  const anchors = new Map<string, Size & { tree: Tree; height: number }>();
+  let deepest = 0;
+
+  function spend(offset: number, values: number, bytes: number, depth: number): void {
+    used.values += values;
+    used.bytes += bytes;
+    deepest = Math.max(deepest, depth);
+    if (used.values > LIMITS.values || used.bytes > LIMITS.expandedBytes) throw tooMany(offset);
+    if (depth > LIMITS.depth) throw tooDeep(offset);
+  }
+
+  function visit(node: unknown, fallback: number, depth: number): Tree {
+    const { range, anchor } = (node ?? {}) as { range?: [number]; anchor?: string };
+    const offset = range?.[0] ?? fallback;
+    if (isAlias(node)) {
+      const target = anchors.get(node.source);
+      if (!target)
+        throw new Refusal(
+          offset,
+          `the alias *${node.source} has no anchor before it`,
+          "define it first, or quote the value",
+        );
+      spend(offset, target.values, target.bytes, depth + target.height);
+      return target.tree;
+    }
+    if (!anchor) return build(node, offset, depth);
+    const before = { ...used, deepest };
+    deepest = depth;
+    const tree = build(node, offset, depth);
+    anchors.set(anchor, {
+      tree,
+      values: used.values - before.values,
+      bytes: used.bytes - before.bytes,
+      height: deepest - depth,
+    });
+    deepest = Math.max(deepest, before.deepest);
+    return tree;
+  }
+
+  function build(node: unknown, offset: number, depth: number): Tree {
+    const at = place(offset);
+    spend(offset, 1, isScalar(node) ? (node.source?.length ?? 0) : 0, depth);
+    if (isSeq(node)) return { kind: "list", at, items: node.items.map((item) => visit(item, offset, depth + 1)) };
+    if (!isMap(node)) return scalarOf(node, at);
+    const entries = new Map<string, MapEntry>();
+    const merged: Tree[] = [];
+    for (const pair of node.items) {
+      const key = visit(pair.key, offset, depth + 1);
+      const value = visit(pair.value, (pair.key as { range?: [number] } | null)?.range?.[0] ?? offset, depth + 1);
+      if (key.kind !== "scalar") problems.error(key.at, "a key must be text", "quote a value that starts with { or [");
+      else if (key.plain && key.text === "<<") merged.push(...(value.kind === "list" ? value.items : [value]));
+      else if (key.text === "__proto__") problems.error(key.at, '"__proto__" cannot be a key', "rename it");
+      else if (entries.has(key.text)) {
+        problems.error(
+          key.at,
+          `duplicate key "${key.text}"`,
+          `it is also on line ${entries.get(key.text)?.keyAt.line}`,
+        );
+      } else entries.set(key.text, { keyAt: key.at, value });
+    }
+    for (const source of merged) {
+      if (source.kind !== "map") problems.error(source.at, "<< merges mappings only", "point it at a mapping");
+      else for (const [key, entry] of source.entries) if (!entries.has(key)) entries.set(key, entry);
+    }
+    return { kind: "map", at, entries };
+  }
+
+  return visit(document.contents, 0, 0);
+}
+
+function scalarOf(node: unknown, at: Location): ScalarTree {
+  if (!isScalar(node)) return { kind: "scalar", at, value: null, text: "", plain: true };
+  const plain = node.type === "PLAIN" && node.tag !== "tag:yaml.org,2002:str";
+  const text = typeof node.value === "string" ? node.value : (node.source ?? "");
+  if (typeof node.value === "number" && /^[-+]?0[0-7]+$/.test(text)) {
+    return { kind: "scalar", at, value: Number.parseInt(text, 8), text, plain };
+  }
+  const value = node.value === null || typeof node.value !== "object" ? (node.value as ScalarTree["value"]) : text;
+  return { kind: "scalar", at, value, text, plain };
+}

@@ -1,0 +1,123 @@
+// What the rollout needs of a machine, whatever system it runs. Every method first asks the machine what state it is
+// in and does only what is missing, so that any of them can be run again after a kill.
+import type { ClusterRecord, NodeRecord } from "../../components/plan/records.js";
+import type { Bundle, Credential } from "../../components/spec/bundle.js";
+import type { Joins } from "../../components/spec/references.js";
+import type { JsonObject } from "../../components/spec/tree.js";
+import type { Kubernetes } from "../kubernetes/client.js";
+import type { Operation } from "../wait.js";
+
+/** What it takes to log in to one machine. A Machine keeps it as a secret output, for `refresh` and `destroy`. */
+export interface Access {
+  readonly talos?: Credential | undefined;
+  /** In OpenSSH format. */
+  readonly sshKey?: string | undefined;
+  /** The pinned host key. A driver sets it at first contact, checks it from then on, and clears it in `wipe`. */
+  hostKey?: string | undefined;
+}
+
+export interface DriverOptions {
+  readonly node: NodeRecord;
+  readonly access: Access;
+  readonly operation: Operation;
+}
+
+export interface Wanted {
+  readonly cluster: ClusterRecord;
+  readonly config: JsonObject;
+  readonly joins: Joins & { readonly bundle: Bundle };
+  /** With admin rights. Not usable before the cluster is bootstrapped. */
+  readonly kubernetes: Kubernetes;
+}
+
+export interface Presence {
+  /**
+   * `ours`: configured for this cluster. `blank`: answers, and awaits its config (Talos: maintenance mode).
+   * `foreign`: refuses our credentials, or shows another host key.
+   */
+  readonly state: "ours" | "blank" | "foreign" | "unreachable";
+  /** For people, such as `connection refused`. */
+  readonly detail: string;
+}
+
+/** What a running machine still lacks. */
+export interface Gap {
+  /** The paths of the config that differ. Empty where the machine has the wanted config, in effect. */
+  readonly paths: readonly string[];
+  /** The config cannot take effect without a reboot. */
+  readonly reboot: boolean;
+  readonly network: boolean;
+  /** It runs another version or image of its system. */
+  readonly os: boolean;
+}
+
+export interface Observation {
+  readonly osVersion: string;
+  readonly schematic?: string | undefined;
+  readonly kubeletVersion: string;
+  readonly apiServerVersion?: string | undefined;
+  /** Changes whenever the running config does, secrets included, and gives none of them away. */
+  readonly digest: string;
+  /** The running config in the shape of the Machine's input, with placeholders back in and other secrets masked. */
+  readonly config: JsonObject;
+}
+
+export interface EtcdMember {
+  readonly id: bigint;
+  readonly name: string;
+  readonly peerUrls: readonly string[];
+  readonly isLearner: boolean;
+}
+
+/** etcd, as one control plane sees it. */
+export interface Etcd {
+  /** Whether this machine has etcd data. Throws while that cannot be told for sure. */
+  holdsData(): Promise<boolean>;
+  members(): Promise<EtcdMember[]>;
+  /** Throws, saying why, unless this member votes, has a leader and reports no error. */
+  checkHealth(): Promise<void>;
+  /** Does nothing where this member is not the leader. */
+  handOverLeadership(): Promise<void>;
+  leave(): Promise<void>;
+  remove(id: bigint): Promise<void>;
+  snapshot(): AsyncIterable<Uint8Array>;
+}
+
+export interface Driver {
+  readonly etcd: Etcd;
+  /** One quick look. It never throws and never changes the machine. */
+  probe(): Promise<Presence>;
+  /** Throws a UserError unless the machine that answers shows one of the node's MACs. */
+  verifyIdentity(): Promise<void>;
+  /**
+   * Waits for a new machine, checks its MAC, gives it its config and secrets, and waits until it is `ours`.
+   * Calls `onInstalled` as soon as a further network boot must go to the disk. It neither founds nor joins etcd.
+   */
+  provision(wanted: Wanted, onInstalled: () => Promise<void>): Promise<void>;
+  /** Founds the cluster on this control plane. The caller has made sure that no other holds etcd data. */
+  bootstrap(wanted: Wanted): Promise<void>;
+  /** Returns once the machine is part of the cluster: a voting etcd member, or a worker that has registered. */
+  join(wanted: Wanted): Promise<void>;
+  gap(wanted: Wanted): Promise<Gap>;
+  /**
+   * Moves the API server, controller manager and scheduler, but not the kubelet, to `node.apiServerVersion`, and
+   * waits for them. It is called on every control plane before any `apply`, so it gets no config.
+   */
+  upgradeControlPlane(cluster: ClusterRecord, kubernetes: Kubernetes): Promise<void>;
+  /** Applies the config, the kubelet's version included, and never reboots: what needs that is staged. */
+  apply(wanted: Wanted, gap: Gap): Promise<void>;
+  /** Reboots a drained machine, into the wanted system where `gap.os`, and proves it. A rollback is a failure. */
+  restart(wanted: Wanted, gap: Gap): Promise<void>;
+  /** Throws, saying why, unless the machine's own services are healthy. Kubernetes's Ready is not its concern. */
+  checkHealth(): Promise<void>;
+  /** The objects that the system installs with the cluster (kube-proxy, CoreDNS, flannel), at the running versions. */
+  syncBootstrapManifests(cluster: ClusterRecord, kubernetes: Kubernetes): Promise<void>;
+  /**
+   * Checks the MAC, erases the machine so that it boots afresh, and returns once it has gone down or is `blank`.
+   * Draining, leaving etcd and re-arming the boot profile are the caller's.
+   */
+  wipe(): Promise<void>;
+  /** @param secrets the values of the `${secret:}` that the config uses, to put their placeholders back */
+  observe(secrets: Readonly<Record<string, string>>): Promise<Observation>;
+  close(): void;
+}

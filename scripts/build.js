@@ -1,0 +1,56 @@
+// Compiles the sources into dist/, and only when they differ from what dist/ was made from.
+const fs = require("node:fs");
+const path = require("node:path");
+
+const root = path.join(__dirname, "..");
+const dist = path.join(root, "dist");
+const stampFile = path.join(dist, ".sources.json");
+
+function sources() {
+  const inFolders = ["components", "providers", "cli", "lab"].flatMap((folder) =>
+    fs.readdirSync(path.join(root, folder), { recursive: true }).map((file) => path.join(folder, file)),
+  );
+  return ["index.ts", ...inFolders.filter((file) => /\.(ts|json)$/.test(file))];
+}
+
+function fingerprint(file) {
+  const { size, ctimeMs } = fs.statSync(path.join(root, file));
+  return `${size}:${ctimeMs}`;
+}
+
+const outputOf = (file) => path.join(dist, file.replace(/\.ts$/, ".js"));
+
+// Another process may be loading the file, so it must never be seen half written.
+function replaceFile(file, contents) {
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(`${file}.${process.pid}`, contents);
+  fs.renameSync(`${file}.${process.pid}`, file);
+}
+
+function build() {
+  const before = fs.existsSync(stampFile) ? JSON.parse(fs.readFileSync(stampFile, "utf8")) : {};
+  const now = Object.fromEntries(sources().map((file) => [file, fingerprint(file)]));
+  const changed = Object.keys(now).filter((file) => now[file] !== before[file]);
+  const removed = Object.keys(before).filter((file) => !(file in now));
+  if (changed.length + removed.length === 0) return;
+
+  const { outputFiles } = require("esbuild").buildSync({
+    absWorkingDir: root,
+    entryPoints: changed.filter((file) => file.endsWith(".ts")),
+    outdir: dist,
+    outbase: root,
+    format: "cjs",
+    platform: "node",
+    target: "node20.19",
+    supported: { "dynamic-import": false },
+    write: false,
+  });
+  for (const output of outputFiles) replaceFile(output.path, output.contents);
+  for (const file of changed.filter((name) => name.endsWith(".json"))) {
+    replaceFile(outputOf(file), fs.readFileSync(path.join(root, file)));
+  }
+  for (const file of removed) fs.rmSync(outputOf(file), { force: true });
+  replaceFile(stampFile, JSON.stringify(now));
+}
+
+build();

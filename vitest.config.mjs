@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.{js,ts}"],
+    globalSetup: "test/support/setup.js",
+    // Lab tests mostly wait for other processes, and a deadline here is only a guard against a hang.
+    maxWorkers: 2,
+    testTimeout: 300_000,
+    hookTimeout: 300_000,
+  },
+});
