@@ -1,0 +1,122 @@
+import { once } from "node:events";
+import type { PeerCertificate } from "node:tls";
+import {
+  type handleUnaryCall,
+  type Metadata,
+  Server,
+  type ServerCredentials,
+  type ServerOptions,
+  type ServerReadableStream,
+  type ServerUnaryCall,
+  type ServerWritableStream,
+  type sendUnaryData,
+  status,
+} from "@grpc/grpc-js";
+import { codec, GrpcError, type Method, type Shape } from "./service.js";
+
+export interface Call {
+  readonly metadata: Metadata;
+  /** The client's certificate, where it showed one and the server's CA vouches for it. */
+  readonly certificate: PeerCertificate | undefined;
+  /** Aborted when the client cancels or goes away. */
+  readonly signal: AbortSignal;
+}
+
+type Surface = Pick<ServerUnaryCall<unknown, unknown>, "metadata" | "getAuthContext"> & NodeJS.EventEmitter;
+
+function describe(call: Surface): Call {
+  const cancellation = new AbortController();
+  call.once("cancelled", () => cancellation.abort());
+  return {
+    metadata: call.metadata,
+    signal: cancellation.signal,
+    get certificate() {
+      return call.getAuthContext().sslPeerCertificate;
+    },
+  };
+}
+
+function statusOf(error: unknown) {
+  return {
+    code: error instanceof GrpcError ? error.code : status.UNKNOWN,
+    details: error instanceof Error ? error.message : String(error),
+  };
+}
+
+async function answer<T>(send: sendUnaryData<T>, compute: () => T | Promise<T>): Promise<void> {
+  try {
+    send(null, await compute());
+  } catch (error) {
+    send(statusOf(error));
+  }
+}
+
+/** Typed handlers on a grpc-js server. A method without one answers UNIMPLEMENTED. */
+export class GrpcServer {
+  readonly server: Server;
+
+  constructor(options: ServerOptions = {}) {
+    this.server = new Server({ "grpc.enable_channelz": 0, ...options });
+  }
+
+  unary<In, Out>(
+    method: Method<"unary", In, never, unknown, Out>,
+    handler: (request: In, call: Call) => NoInfer<Out> | Promise<NoInfer<Out>>,
+  ): this {
+    return this.register(method, (call: ServerUnaryCall<In, Out>, send: sendUnaryData<Out>) =>
+      answer(send, () => handler(call.request, describe(call))),
+    );
+  }
+
+  serverStream<In, Out>(
+    method: Method<"serverStream", In, never, unknown, Out>,
+    handler: (request: In, call: Call) => AsyncIterable<NoInfer<Out>> | Iterable<NoInfer<Out>>,
+  ): this {
+    return this.register(method, async (stream: ServerWritableStream<In, Out>) => {
+      const call = describe(stream);
+      try {
+        for await (const reply of handler(stream.request, call)) {
+          if (!stream.write(reply)) await once(stream, "drain", { signal: call.signal });
+        }
+        stream.end();
+      } catch (error) {
+        stream.emit("error", statusOf(error));
+      }
+    });
+  }
+
+  clientStream<In, Out>(
+    method: Method<"clientStream", In, never, unknown, Out>,
+    handler: (requests: AsyncIterable<In>, call: Call) => Promise<NoInfer<Out>>,
+  ): this {
+    return this.register(method, (call: ServerReadableStream<In, Out>, send: sendUnaryData<Out>) =>
+      answer(send, () => handler(call, describe(call))),
+    );
+  }
+
+  /** @returns the port, which the system chooses where `hostPort` ends in `:0` */
+  listen(hostPort: string, credentials: ServerCredentials): Promise<number> {
+    return new Promise((resolve, reject) => {
+      this.server.bindAsync(hostPort, credentials, (error, port) => (error ? reject(error) : resolve(port)));
+    });
+  }
+
+  /** Drops every connection, with the calls on it. */
+  close(): void {
+    this.server.forceShutdown();
+  }
+
+  private register<In, Out>(
+    method: Method<Shape, In, never, unknown, Out>,
+    handler: (call: never, send: never) => Promise<void>,
+  ): this {
+    this.server.register(
+      method.path,
+      handler as unknown as handleUnaryCall<In, Out>,
+      codec(method.reply).serialize,
+      codec(method.request).deserialize,
+      method.shape,
+    );
+    return this;
+  }
+}

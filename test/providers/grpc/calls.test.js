@@ -1,0 +1,84 @@
+import { credentials, ServerCredentials, status } from "@grpc/grpc-js";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { GrpcClient } from "../../../providers/grpc/client.js";
+import { field, message, string, uint64 } from "../../../providers/grpc/message.js";
+import { GrpcServer } from "../../../providers/grpc/server.js";
+import { clientStream, GrpcError, serverStream, unary } from "../../../providers/grpc/service.js";
+
+const Item = message({ text: field(1, string), count: field(2, uint64) });
+const Echo = unary("/test.Service/Echo", Item, Item);
+const Hang = unary("/test.Service/Hang", Item, Item);
+const Count = serverStream("/test.Service/Count", Item, Item);
+const Sum = clientStream("/test.Service/Sum", Item, Item);
+const options = { timeoutMs: 20_000 };
+let server;
+let client;
+
+beforeAll(async () => {
+  server = new GrpcServer()
+    .unary(Echo, (item, call) => {
+      if (item.text === "refuse") throw new GrpcError(status.PERMISSION_DENIED, "not you");
+      return { ...item, text: item.text + call.metadata.get("suffix").join("") };
+    })
+    .unary(Hang, () => new Promise(() => {}))
+    .serverStream(Count, function* ({ text, count }) {
+      for (let each = 0n; each < count; each++) yield { count: each };
+      if (text) throw new Error(text);
+    })
+    .clientStream(Sum, async (items) => {
+      let count = 0n;
+      for await (const item of items) {
+        if (item.text) throw new GrpcError(status.FAILED_PRECONDITION, item.text);
+        count += item.count;
+      }
+      return { count };
+    });
+  const port = await server.listen("127.0.0.1:0", ServerCredentials.createInsecure());
+  client = new GrpcClient(`127.0.0.1:${port}`, credentials.createInsecure());
+});
+afterAll(() => {
+  client.close();
+  server.close();
+});
+
+async function counts(request) {
+  const seen = [];
+  for await (const item of client.serverStream(Count, request, options)) seen.push(item.count);
+  return seen;
+}
+
+test("a unary call carries all 64 bits and its metadata", async () => {
+  const count = 2n ** 64n - 1n;
+  const reply = await client.unary(Echo, { text: "a", count }, { ...options, metadata: { suffix: "b" } });
+  expect(reply).toEqual({ text: "ab", count });
+});
+
+test("a refusal keeps its code and words", async () => {
+  await expect(client.unary(Echo, { text: "refuse" }, options)).rejects.toMatchObject({ code: 7, message: "not you" });
+});
+
+test("a silent server meets the deadline", async () => {
+  await expect(client.unary(Hang, {}, { timeoutMs: 50 })).rejects.toMatchObject({ code: status.DEADLINE_EXCEEDED });
+});
+
+test("a stream arrives whole", async () => {
+  expect(await counts({ count: 100n })).toHaveLength(100);
+});
+
+test.each([0n, 3n])("a stream that breaks after %s items fails", async (count) => {
+  await expect(counts({ count, text: "broke" })).rejects.toMatchObject({ code: status.UNKNOWN, message: "broke" });
+});
+
+test("an upload arrives whole, or fails with the error of its source", async () => {
+  function* half() {
+    yield { count: 40n };
+    throw new Error("disk error");
+  }
+  await expect(client.clientStream(Sum, half(), options)).rejects.toThrow("disk error");
+  expect(await client.clientStream(Sum, [{ count: 1n }, { count: 2n }], options)).toMatchObject({ count: 3n });
+});
+
+test("a refused upload stops with the server's code", async () => {
+  const items = Array.from({ length: 200 }, () => ({ text: "too early" }));
+  await expect(client.clientStream(Sum, items, options)).rejects.toMatchObject({ code: status.FAILED_PRECONDITION });
+});
