@@ -1,0 +1,39 @@
+import { stringify } from "yaml";
+import type { Credential } from "../../components/spec/bundle.js";
+import { toBase64 } from "./keys.js";
+
+const text = (value: unknown): string =>
+  stringify(value, { lineWidth: 0, compat: "yaml-1.1", aliasDuplicateObjects: false });
+
+export function talosconfig(
+  name: string,
+  { ca, crt, key }: Credential,
+  endpoints: readonly string[],
+  nodes: readonly string[],
+): string {
+  const context = { endpoints, nodes, ca: toBase64(ca), crt: toBase64(crt), key: toBase64(key) };
+  return text({ context: name, contexts: { [name]: context } });
+}
+
+/** @param dial `host[:port]` to connect to in place of the endpoint, whose name the certificate must still show */
+export function kubeconfig(name: string, endpoint: string, { ca, crt, key }: Credential, dial?: string): string {
+  const user = `admin@${name}`;
+  const server = dial
+    ? { server: dialUrl(dial, endpoint), "tls-server-name": new URL(endpoint).hostname.replace(/^\[|\]$/g, "") }
+    : { server: endpoint };
+  return text({
+    apiVersion: "v1",
+    kind: "Config",
+    clusters: [{ name, cluster: { ...server, "certificate-authority-data": toBase64(ca) } }],
+    users: [{ name: user, user: { "client-certificate-data": toBase64(crt), "client-key-data": toBase64(key) } }],
+    contexts: [{ name: user, context: { cluster: name, namespace: "default", user } }],
+    "current-context": user,
+  });
+}
+
+function dialUrl(dial: string, endpoint: string): string {
+  const url = new URL(endpoint);
+  // The setter keeps the endpoint's port where `dial` has none.
+  url.host = /^[^[]*:.*:/.test(dial) ? `[${dial}]` : dial;
+  return url.origin;
+}
