@@ -1,0 +1,244 @@
+import { buffer, text } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
+import { status } from "@grpc/grpc-js";
+import type { Credential } from "../../../components/spec/bundle.js";
+import type { JsonObject } from "../../../components/spec/tree.js";
+import type { Decoded, Init } from "../../grpc/message.js";
+import { Connection, TalosError } from "./connection.js";
+import { type ApplyMode, ImageService, LifecycleService, MachineService, StorageService } from "./machine.js";
+import {
+  ExtensionStatuses,
+  LinkStatuses,
+  MachineConfigs,
+  MachineStatuses,
+  Manifests,
+  StaticPodStatuses,
+} from "./resources.js";
+
+export { isIssuedBy, isMaintenance, peekCertificate } from "./certificate.js";
+export { TalosError };
+
+export interface ApplyRequest {
+  readonly data: string;
+  readonly mode: Init<typeof ApplyMode>;
+  /** Even a dry run cancels the rollback of an earlier `try`. */
+  readonly dryRun: boolean;
+  /** With mode `try`. Talos's own default is a minute. */
+  readonly tryTimeoutMs?: number | undefined;
+}
+
+export interface ApplyResult {
+  /** The mode that Talos chose. Maintenance mode up to 1.12 leaves it unset, which reads as `reboot`. */
+  readonly mode: Decoded<typeof ApplyMode>;
+  readonly warnings: string[];
+  /** Secret: after a dry run it holds a diff of the config. */
+  readonly details: string;
+}
+
+export interface ResetRequest {
+  /** Drain and leave etcd first. */
+  readonly graceful: boolean;
+  /** Otherwise the machine powers off. */
+  readonly reboot: boolean;
+  /** The whole system disk, or the partitions with these labels. No other disk is ever wiped. */
+  readonly wipe: "system-disk" | readonly ["STATE" | "EPHEMERAL", ...("STATE" | "EPHEMERAL")[]];
+}
+
+/** For the calls that pull an image or move a database. */
+const slowMs = 30 * 60_000;
+/** The pull and the upgrade must name the same store. This is the one that talosctl uses. */
+const installerStore = { driver: "cri", namespace: "system" } as const;
+const uploadChunkSize = 2 ** 20;
+
+/** The Talos API of one machine. Every failure of a call is a `TalosError`. */
+export class TalosClient {
+  private readonly connection: Connection;
+
+  /**
+   * @param credential left out for a machine in maintenance mode, whose identity cannot be checked
+   * @param timeoutMs the deadline of each ordinary call
+   */
+  constructor(hostPort: string, credential?: Credential, timeoutMs = 30_000) {
+    this.connection = new Connection(hostPort, credential, timeoutMs);
+  }
+
+  close(): void {
+    this.connection.close();
+  }
+
+  /** `tag` is such as `v1.12.6`. Maintenance mode answers from 1.13, and with UNIMPLEMENTED before. */
+  async version(): Promise<{ tag: string; arch: string }> {
+    const { tag, arch } = (await this.connection.call(MachineService.version, {})).version;
+    return { tag, arch };
+  }
+
+  async applyConfiguration({ data, mode, dryRun, tryTimeoutMs }: ApplyRequest): Promise<ApplyResult> {
+    const tryModeTimeout =
+      tryTimeoutMs === undefined
+        ? undefined
+        : { seconds: BigInt(Math.floor(tryTimeoutMs / 1000)), nanos: Math.floor(tryTimeoutMs % 1000) * 1e6 };
+    const request = { data: Buffer.from(data), mode, dryRun, tryModeTimeout };
+    const reply = await this.connection.call(MachineService.applyConfiguration, request);
+    return { mode: reply.mode, warnings: reply.warnings, details: reply.modeDetails };
+  }
+
+  /** Founds etcd here, whatever the other control planes hold. `recover` starts from the file of `etcdRecover`. */
+  async bootstrap({ recover, skipHashCheck = false }: { recover: boolean; skipHashCheck?: boolean }): Promise<void> {
+    await this.connection.call(MachineService.bootstrap, { recoverEtcd: recover, recoverSkipHashCheck: skipHashCheck });
+  }
+
+  async kubeconfig(): Promise<string> {
+    // One file in a tar that has no end blocks, which tar libraries refuse. Its size is octal, at 124 in the header.
+    const tar = gunzipSync(await buffer(this.connection.download(MachineService.kubeconfig, {})));
+    return tar.toString("utf8", 512, 512 + Number.parseInt(tar.toString("ascii", 124, 136), 8));
+  }
+
+  /** Answers before it acts: only a new `bootId` proves it. `default` may use kexec, which skips the firmware. */
+  async reboot({ mode }: { mode: "default" | "powercycle" }): Promise<void> {
+    await this.connection.call(MachineService.reboot, { mode });
+  }
+
+  /** Answers before it acts. */
+  async reset({ graceful, reboot, wipe }: ResetRequest): Promise<void> {
+    if (wipe.length === 0) throw new TypeError("Talos would take an empty list of partitions for the whole disk");
+    const systemPartitionsToWipe = wipe === "system-disk" ? [] : wipe.map((label) => ({ label, wipe: true }));
+    await this.connection.call(MachineService.reset, { graceful, reboot, systemPartitionsToWipe, mode: "system-disk" });
+  }
+
+  /** The way up to 1.12: pulls and checks etcd (unless `force`), answers, then drains, installs and reboots. */
+  async upgrade({ image, force }: { image: string; force: boolean }): Promise<void> {
+    await this.connection.call(MachineService.upgrade, { image, force }, slowMs);
+  }
+
+  /** From 1.13. Pulls an installer, and returns the name to give to `lifecycleUpgrade`. */
+  async imagePull(image: string): Promise<string> {
+    let pulled: string | undefined;
+    const request = { containerd: installerStore, imageRef: image };
+    for await (const { name } of this.connection.stream(ImageService.pull, request, slowMs)) pulled = name ?? pulled;
+    if (!pulled) throw new TalosError(status.UNKNOWN, "Pull", `the pull of ${image} ended without a result`);
+    return pulled;
+  }
+
+  /** From 1.13. Installs a pulled image for the next boot. It neither checks etcd, nor drains, nor reboots. */
+  async lifecycleUpgrade(image: string): Promise<void> {
+    const request = { containerd: installerStore, source: { imageName: image } };
+    let log = "";
+    let exitCode: number | undefined;
+    for await (const { progress } of this.connection.stream(LifecycleService.upgrade, request, slowMs)) {
+      if (progress.message) log = `${log} ${progress.message.trim()}`.slice(-500);
+      exitCode = progress.exitCode ?? exitCode;
+    }
+    if (exitCode !== 0) {
+      throw new TalosError(
+        status.UNKNOWN,
+        "Upgrade",
+        `the installer ended with status ${exitCode ?? "unknown"}:${log}`,
+      );
+    }
+  }
+
+  async services() {
+    return (await this.connection.call(MachineService.serviceList, {})).services;
+  }
+
+  /** As this machine's own etcd lists them. */
+  async etcdMembers() {
+    return (await this.connection.call(MachineService.etcdMemberList, { queryLocal: true })).members;
+  }
+
+  async etcdStatus() {
+    return (await this.connection.call(MachineService.etcdStatus, {})).memberStatus;
+  }
+
+  /** Drops this machine's member, stops its etcd and empties the data directory. */
+  async etcdLeave(): Promise<void> {
+    await this.connection.call(MachineService.etcdLeaveCluster, {}, 5 * 60_000);
+  }
+
+  async etcdRemoveMember(id: bigint): Promise<void> {
+    await this.connection.call(MachineService.etcdRemoveMemberById, { memberId: id });
+  }
+
+  /** @returns the new leader's name; empty where this member was not the leader. Fails on the only member. */
+  async etcdForfeitLeadership(): Promise<string> {
+    return (await this.connection.call(MachineService.etcdForfeitLeadership, {})).member;
+  }
+
+  etcdSnapshot(): AsyncIterable<Uint8Array> {
+    return this.connection.download(MachineService.etcdSnapshot, {}, slowMs);
+  }
+
+  /** Only stores the snapshot, for `bootstrap({ recover: true })`. */
+  async etcdRecover(snapshot: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<void> {
+    async function* chunks() {
+      for await (const data of snapshot) {
+        for (let at = 0; at < data.length; at += uploadChunkSize)
+          yield { bytes: data.subarray(at, at + uploadChunkSize) };
+      }
+    }
+    await this.connection.upload(MachineService.etcdRecover, chunks(), slowMs);
+  }
+
+  readFile(path: string): Promise<string> {
+    return text(this.connection.download(MachineService.read, { path }));
+  }
+
+  /** The names directly in a directory. A missing one fails as UNKNOWN, with `no such file or directory`. */
+  async listDirectory(path: string): Promise<string[]> {
+    const names = [];
+    for await (const entry of this.connection.stream(MachineService.list, { root: path })) {
+      if (entry.error) throw new TalosError(status.UNKNOWN, "List", entry.error);
+      if (entry.relativeName !== ".") names.push(entry.relativeName);
+    }
+    return names;
+  }
+
+  async disks() {
+    return (await this.connection.call(StorageService.disks, {})).disks;
+  }
+
+  async bootId(): Promise<string> {
+    return (await this.readFile("/proc/sys/kernel/random/boot_id")).trim();
+  }
+
+  /** `ready` means nothing outside the stages `booting` and `running`, and is false until a CNI runs. */
+  async machineStatus() {
+    const { stage, status } = await this.connection.get(MachineStatuses, "machine");
+    return { stage, ...status };
+  }
+
+  /**
+   * All documents, secrets included. `v1alpha1` is in effect; `persistent` is what the next boot gets.
+   * `persistent` is NOT_FOUND before 1.10, and wherever nothing was applied since the boot.
+   */
+  async machineConfig(id: "v1alpha1" | "persistent"): Promise<string> {
+    return (await this.connection.get(MachineConfigs, id)).yaml;
+  }
+
+  /** The MACs of all links, in lower case with colons, with the permanent ones that a bond hides. */
+  async hardwareAddresses(): Promise<string[]> {
+    const addresses = (await this.connection.list(LinkStatuses))
+      .flatMap(({ spec }) => [spec.hardwareAddr, spec.permanentAddr])
+      .filter((address) => address.length === 6 && address.some(Boolean))
+      .map((address) => Array.from(address, (byte) => byte.toString(16).padStart(2, "0")).join(":"));
+    return [...new Set(addresses)];
+  }
+
+  /** The ID of the running schematic. An image that no factory made has none. */
+  async schematic(): Promise<string | undefined> {
+    const extensions = await this.connection.list(ExtensionStatuses);
+    return extensions.find(({ spec }) => spec.metadata.name === "schematic")?.spec.metadata.version;
+  }
+
+  /** On a control plane: the objects that Talos would create in a new cluster, by manifest, in order. */
+  async bootstrapManifests(): Promise<{ id: string; objects: JsonObject[] }[]> {
+    const manifests = await this.connection.list(Manifests);
+    return manifests.map(({ id, spec }) => ({ id, objects: spec.items.map(({ object }) => object as JsonObject) }));
+  }
+
+  /** Each `id` is such as `kube-system/kube-apiserver-cp1`, and each `status` a Kubernetes PodStatus. */
+  async staticPodStatuses(): Promise<{ id: string; status: JsonObject }[]> {
+    const pods = await this.connection.list(StaticPodStatuses);
+    return pods.map(({ id, spec }) => ({ id, status: spec.podStatus as JsonObject }));
+  }
+}

@@ -1,0 +1,128 @@
+import { credentials, status } from "@grpc/grpc-js";
+import type { Credential } from "../../../components/spec/bundle.js";
+import { GrpcClient } from "../../grpc/client.js";
+import { GrpcError, type Method } from "../../grpc/service.js";
+import { type ResourceType, StateService } from "./resources.js";
+
+/** A call to a Talos machine failed. `code` is the gRPC status, as in `status` of @grpc/grpc-js. */
+export class TalosError extends Error {
+  constructor(
+    readonly code: number,
+    readonly method: string,
+    /** What the machine, or the transport, said. */
+    readonly details: string,
+  ) {
+    super(`${method}: ${details} (${status[code]})`);
+  }
+}
+
+const nameOf = (method: { readonly path: string }) => method.path.slice(method.path.lastIndexOf("/") + 1);
+
+function translate(method: { readonly path: string }, error: unknown): unknown {
+  return error instanceof GrpcError ? new TalosError(error.code, nameOf(method), error.message) : error;
+}
+
+function channelCredentials(credential: Credential | undefined) {
+  if (!credential) return credentials.createSsl(null, null, null, { rejectUnauthorized: false });
+  // OpenSSL does not know the label that Talos gives its PKCS#8 keys.
+  const key = credential.key.replaceAll("ED25519 PRIVATE KEY", "PRIVATE KEY");
+  return credentials.createSsl(Buffer.from(credential.ca), Buffer.from(key), Buffer.from(credential.crt), {
+    // A machine may be dialled at an address that it does not know of. The CA is the cluster's own.
+    checkServerIdentity: () => undefined,
+  });
+}
+
+interface Element {
+  readonly metadata: { readonly error: string; readonly status: { readonly code: number } | undefined } | undefined;
+}
+
+/** Calls to one machine. They name no target, so the machine that was dialled answers for itself. */
+export class Connection {
+  private readonly client: GrpcClient;
+
+  constructor(
+    hostPort: string,
+    credential: Credential | undefined,
+    private readonly timeoutMs: number,
+  ) {
+    // TLS forbids an IP address as the server name, and Node warns of it.
+    this.client = new GrpcClient(hostPort, channelCredentials(credential), {
+      "grpc.ssl_target_name_override": "talos",
+    });
+  }
+
+  async call<In, Out extends Element>(
+    method: Method<"unary", unknown, In, { messages: Out[] }, never>,
+    request: NoInfer<In>,
+    timeoutMs = this.timeoutMs,
+  ): Promise<Out> {
+    const { messages } = await this.client.unary(method, request, { timeoutMs }).catch((error: unknown) => {
+      throw translate(method, error);
+    });
+    const [reply] = messages;
+    if (!reply) throw new TalosError(status.UNKNOWN, nameOf(method), "the reply is empty");
+    if (reply.metadata?.error) {
+      throw new TalosError(reply.metadata.status?.code ?? status.UNKNOWN, nameOf(method), reply.metadata.error);
+    }
+    return reply;
+  }
+
+  async *stream<In, Out>(
+    method: Method<"serverStream", unknown, In, Out, never>,
+    request: NoInfer<In>,
+    timeoutMs = this.timeoutMs,
+  ): AsyncGenerator<Out> {
+    try {
+      yield* this.client.serverStream(method, request, { timeoutMs });
+    } catch (error) {
+      throw translate(method, error);
+    }
+  }
+
+  async *download<In>(
+    method: Method<"serverStream", unknown, In, Element & { bytes: Uint8Array }, never>,
+    request: NoInfer<In>,
+    timeoutMs = this.timeoutMs,
+  ): AsyncGenerator<Uint8Array> {
+    for await (const { metadata, bytes } of this.stream(method, request, timeoutMs)) {
+      // A failure after the first bytes can arrive as a last message, on a stream that then ends well.
+      if (metadata?.error) throw new TalosError(status.UNKNOWN, nameOf(method), metadata.error);
+      yield bytes;
+    }
+  }
+
+  async upload<In>(
+    method: Method<"clientStream", unknown, In, unknown, never>,
+    requests: AsyncIterable<NoInfer<In>>,
+    timeoutMs: number,
+  ): Promise<void> {
+    await this.client.clientStream(method, requests, { timeoutMs }).catch((error: unknown) => {
+      throw translate(method, error);
+    });
+  }
+
+  async get<Spec>({ namespace, type, spec }: ResourceType<Spec>, id: string): Promise<Spec> {
+    try {
+      const { resource } = await this.client.unary(
+        StateService.get,
+        { namespace, type, id },
+        { timeoutMs: this.timeoutMs },
+      );
+      return spec.decode(resource.spec.protoSpec);
+    } catch (error) {
+      throw translate(StateService.get, error);
+    }
+  }
+
+  async list<Spec>({ namespace, type, spec }: ResourceType<Spec>): Promise<{ id: string; spec: Spec }[]> {
+    const found = [];
+    for await (const { resource } of this.stream(StateService.list, { namespace, type })) {
+      found.push({ id: resource.metadata.id, spec: spec.decode(resource.spec.protoSpec) });
+    }
+    return found;
+  }
+
+  close(): void {
+    this.client.close();
+  }
+}
