@@ -108,7 +108,8 @@ export interface ManifestSpec {
 }
 
 /** The settings, with `talos.contract` and `allowSchedulingOnControlPlanes` decided. */
-export interface ClusterSpec extends Omit<ClusterSettings, "kubernetes" | "talos" | "vars"> {
+export interface ClusterSpec extends Omit<ClusterSettings, "endpoint" | "kubernetes" | "talos" | "vars"> {
+  readonly endpoint: string;
   /** What paths in the file are relative to. */
   readonly directory: string;
   readonly kubernetes: Omit<ClusterSettings["kubernetes"], "allowSchedulingOnControlPlanes" | "manifests"> & {
@@ -122,4 +123,16 @@ export interface ClusterSpec extends Omit<ClusterSettings, "kubernetes" | "talos
   /** In the file's order. */
   readonly nodes: readonly NodeSpec[];
   locate(...path: Path): Location;
+}
+
+/** What a `join` stack takes from the stack that owns the cluster. */
+export interface Owner {
+  readonly name: string;
+  readonly endpoint: string;
+  readonly controlPlaneOs: Os;
+  readonly kubernetes: Pick<
+    ClusterSpec["kubernetes"],
+    "version" | "dnsDomain" | "podSubnets" | "serviceSubnets" | "cni" | "kubeProxy"
+  >;
+  readonly discovery: ClusterSpec["features"]["discovery"];
 }

@@ -119,7 +119,11 @@ export const groupShape = {
 
 export const settingsShape = {
   name: v.name.describe("The cluster's name. It cannot change later."),
-  endpoint: v.httpsUrl.describe("The Kubernetes API, as the nodes reach it: a VIP, a load balancer or a DNS name."),
+  endpoint: v.httpsUrl
+    .optional()
+    .describe(
+      "The Kubernetes API, as the nodes reach it: a VIP, a load balancer or a DNS name. Required, except with `join`.",
+    ),
   labels: z.record(z.string(), z.string()).default({}).describe("Put on the stack's outputs, for other projects."),
   annotations: z.record(z.string(), z.string()).default({}).describe("Put on the stack's outputs, for other projects."),
   protect: z.boolean().default(true).describe("`pulumi destroy` is refused until an `up` has saved `false`."),

@@ -41,6 +41,10 @@ export function isNull(tree: Tree): boolean {
   return tree.kind === "scalar" && tree.value === null;
 }
 
+export function isSet(tree: Tree | undefined): boolean {
+  return tree !== undefined && !isNull(tree);
+}
+
 export function child(tree: Tree | undefined, key: string | number): Tree | undefined {
   if (tree?.kind === "map") return tree.entries.get(String(key))?.value;
   return tree?.kind === "list" ? tree.items[Number(key)] : undefined;

@@ -1,0 +1,17 @@
+import type { Command } from "commander";
+
+export function define(command: Command): void {
+  command
+    .description("run every check on a cluster file that needs no machine")
+    .argument("<file>", "a cluster.yaml")
+    .addHelpText("after", "\nExample:\n  firesteel validate stacks/prod/cluster.yaml")
+    .action(async (file: string) => {
+      const { loadOrFail } = await import("../load.js");
+      const { spec, nodes } = loadOrFail(file);
+      const count = (role: string, noun: string): string => {
+        const { length } = nodes.filter((node) => node.spec.role === role);
+        return `${length} ${noun}${length === 1 ? "" : "s"}`;
+      };
+      console.log(`${spec.name} is valid: ${count("controlplane", "control plane")}, ${count("worker", "worker")}`);
+    });
+}

@@ -1,0 +1,102 @@
+// From cluster.yaml, or typed arguments of the same shape, to a ClusterSpec.
+import { dirname } from "node:path";
+import { checkNodes, checkRoles, checkSettings } from "./checks.js";
+import { decode, reportMissing } from "./decode.js";
+import { asMapping, fold, inherit, pick } from "./inherit.js";
+import { Layers } from "./layers.js";
+import { resolveManifests } from "./manifests.js";
+import type { ClusterSpec, Owner } from "./model.js";
+import { joinOwner, UNKNOWN_ENDPOINT } from "./owner.js";
+import type { Problems } from "./problems.js";
+import { substitute } from "./references.js";
+import { checkKeys, resolveGroups } from "./resolve-groups.js";
+import { type ClusterSettings, clusterSchema, settingsShape } from "./schema.js";
+import { child, isSet, locate, type MapTree, type Tree } from "./tree.js";
+import { resolveVars } from "./vars.js";
+import { readYaml } from "./yaml.js";
+
+export interface ResolveOptions {
+  /** What paths are relative to. */
+  readonly directory: string;
+  /** For a `join` stack. Without it, stand-ins take the place of the owner's settings. */
+  readonly owner?: Owner | undefined;
+  /** Resolves only these nodes, and skips the checks across nodes: the others' values are not known yet. */
+  readonly only?: ReadonlySet<string> | undefined;
+}
+
+/** The one document of a cluster file. */
+export function readClusterFile(file: string, problems: Problems): Tree | undefined {
+  const at = { file, line: 1, col: 1 };
+  const documents = readYaml(file, at, problems);
+  if (documents?.length === 0) problems.error(at, "the file is empty", '"firesteel init" writes one to start from');
+  if (documents?.[1])
+    problems.error(documents[1].at, "a second document; the file describes one cluster", "remove the --- before it");
+  return documents?.[0];
+}
+
+/** Reports every fault to `problems`. The spec is to be used only where there was no error. */
+export function loadCluster(file: string, problems: Problems): ClusterSpec | undefined {
+  const tree = readClusterFile(file, problems);
+  return tree && resolveCluster(tree, { directory: dirname(file) }, problems);
+}
+
+/** After errors it may still give the sound part of the spec, so that rendering adds its own faults to the report. */
+export function resolveCluster(tree: Tree, options: ResolveOptions, problems: Problems): ClusterSpec | undefined {
+  const root = asMapping(tree, tree.at, "the file", problems);
+  if (tree.kind !== "map") return undefined;
+  checkKeys(root, clusterSchema.shape, problems);
+  reportMissing(root, clusterSchema.shape, "the file", problems);
+  const vars = resolveVars(
+    fold(
+      inherit(
+        undefined,
+        pick(root, (key) => key === "vars"),
+        problems,
+      ),
+    ),
+    problems,
+  );
+  const written = pick(root, (key) => key !== "vars" && Object.hasOwn(settingsShape, key));
+  const settings: Partial<ClusterSettings> = decode(
+    substitute(written, vars, problems) as MapTree,
+    settingsShape,
+    problems,
+  );
+  if (!isSet(child(root, "endpoint")) && !isSet(child(root, "join")))
+    problems.error(root.at, 'the file has no "endpoint"', "add the URL of the Kubernetes API");
+  checkSettings(settings, root, problems);
+
+  const layers = new Layers(options.directory, problems);
+  const manifests = resolveManifests(settings.kubernetes?.manifests ?? [], root, layers, problems);
+  const { groups, nodes, sound, hasWorkers, controlPlaneOs } = resolveGroups(
+    { root, settings, layers, problems },
+    options.only,
+  );
+  if (!options.only) {
+    checkNodes(nodes, settings, problems);
+    if (groups.length === countOf(child(root, "groups"))) checkRoles(nodes, root, problems);
+    layers.reportUnused([...nodes.map(({ name }) => name), ...groups.map(({ name }) => `groups/${name}`)]);
+  }
+
+  const { name = "unnamed", endpoint = UNKNOWN_ENDPOINT, kubernetes, talos, features, boot } = settings;
+  if (!kubernetes || !features) return undefined;
+  const cluster: ClusterSpec = {
+    ...(settings as ClusterSettings),
+    name,
+    endpoint,
+    directory: options.directory,
+    kubernetes: {
+      ...kubernetes,
+      manifests,
+      allowSchedulingOnControlPlanes: kubernetes.allowSchedulingOnControlPlanes ?? !hasWorkers,
+    },
+    talos: talos && { ...talos, contract: talos.contract ?? talos.version.replace(/^(v\d+\.\d+).*/, "$1") },
+    controlPlaneOs,
+    groups,
+    nodes: sound.filter((node) => node.osVersion !== "" && (boot || !node.netboot)),
+    locate: (...path) => locate(root, path),
+  };
+  return settings.join && options.owner ? joinOwner(cluster, options.owner, root, problems) : cluster;
+}
+
+const countOf = (tree: Tree | undefined): number => (tree?.kind === "map" ? tree.entries.size : -1);
