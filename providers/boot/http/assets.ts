@@ -1,0 +1,40 @@
+import { realpath, stat } from "node:fs/promises";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { join, sep } from "node:path";
+import send from "send";
+import { type Answer, refusal } from "./exchange.js";
+
+/** Streams a file below `root`, with ranges and conditional requests, or gives the refusal to send in its place. */
+export async function sendAsset(
+  root: string,
+  encodedPath: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<Answer | undefined> {
+  let path: string;
+  try {
+    path = decodeURIComponent(encodedPath);
+  } catch {
+    return refusal(400, "the path is not valid percent-encoding");
+  }
+  // Hidden files include the downloads that `firesteel assets` has not verified yet.
+  if (path.split(/[/\\]/).some((part) => part.startsWith("."))) return refusal(404, "no such asset");
+  try {
+    const [realRoot, file] = await Promise.all([realpath(root), realpath(join(root, path))]);
+    if (!(await stat(file)).isFile()) return refusal(404, "no such asset");
+    if (!file.startsWith(realRoot + sep))
+      return refusal(403, "the asset is a link that leads out of the assets folder");
+  } catch {
+    return refusal(404, "no such asset");
+  }
+  if (response.closed) return undefined;
+  return new Promise((resolve) => {
+    response.on("close", () => resolve(undefined));
+    send(request, encodedPath, { root, index: false, cacheControl: false })
+      .on("error", (error: { status?: number }) => {
+        if (response.headersSent) response.destroy();
+        else resolve(refusal(error.status ?? 500, error.status === 416 ? "no such range" : "the asset cannot be sent"));
+      })
+      .pipe(response);
+  });
+}

@@ -1,0 +1,129 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Logger } from "pino";
+import { messageOf } from "../../wait.js";
+import { IPXE_ASK_AGAIN, IPXE_BOOTSTRAP } from "../scripts.js";
+import { type ServedStore, StoreUnavailable } from "../stores/store.js";
+import { UnknownRecorder } from "../unknown.js";
+import { sendAsset } from "./assets.js";
+import { type Answer, type BootRequest, macOf, parseLabels, refusal, TEXT } from "./exchange.js";
+import { MachineRoutes } from "./machine-routes.js";
+import { Metrics } from "./metrics.js";
+
+const BY_LABELS = new Set(["/ipxe", "/grub", "/ignition", "/generic", "/cloud", "/metadata", "/installed"]);
+const FIXED = new Map([
+  ["/", "firesteel\n"],
+  ["/boot.ipxe", IPXE_BOOTSTRAP],
+  ["/boot.ipxe.0", IPXE_BOOTSTRAP],
+]);
+const ASSETS = "/assets/";
+
+export interface HandlerOptions {
+  readonly store: ServedStore;
+  readonly log: Logger;
+  readonly assetsPath?: string | undefined;
+  readonly staleInstallMs?: number | undefined;
+}
+
+export class Handler {
+  private readonly machines: MachineRoutes;
+  private readonly unknown: UnknownRecorder;
+  private readonly metrics: Metrics;
+
+  constructor(private readonly options: HandlerOptions) {
+    const { store, log } = options;
+    this.machines = new MachineRoutes(store, options.staleInstallMs);
+    this.unknown = new UnknownRecorder(store, (error) => log.warn(`unknown machines are not saved: ${error.message}`));
+    this.metrics = new Metrics({ brokenFiles: () => 0, storeStaleMs: () => store.staleMs() });
+  }
+
+  async handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { method = "GET", url = "/" } = incoming;
+    const mark = url.indexOf("?");
+    const path = mark < 0 ? url : url.slice(0, mark);
+    const rawQuery = mark < 0 ? "" : url.slice(mark + 1);
+    const remote = incoming.socket.remoteAddress ?? "";
+    const address = remote.startsWith("::ffff:") ? remote.slice(7) : remote;
+    const request = { method, path, rawQuery, labels: parseLabels(rawQuery), address };
+
+    let answer: Answer | undefined;
+    let error: string | undefined;
+    try {
+      answer = await this.route(request, incoming, response);
+    } catch (thrown) {
+      error = messageOf(thrown);
+      answer = this.failure(request, thrown);
+    }
+    if (answer) {
+      const length = Buffer.byteLength(answer.body);
+      response.writeHead(answer.status, [
+        "Content-Type",
+        answer.type ?? TEXT,
+        "Content-Length",
+        `${length}`,
+        "Cache-Control",
+        "no-store",
+      ]);
+      response.end(answer.body);
+    }
+    const status = response.statusCode;
+    this.metrics.count(routeLabel(path), status);
+    const entry = { method, url, address, status, match: answer?.match, error };
+    if (error) this.options.log.error(entry, answer?.outcome);
+    else this.options.log.info(entry, answer?.outcome ?? "asset");
+  }
+
+  close(): Promise<void> {
+    return this.unknown.close();
+  }
+
+  private route(
+    request: BootRequest,
+    incoming: IncomingMessage,
+    response: ServerResponse,
+  ): Answer | Promise<Answer | undefined> {
+    const { method, path } = request;
+    const { assetsPath, store } = this.options;
+    if (path === "/installed" ? method !== "POST" : method !== "GET" && method !== "HEAD") {
+      response.setHeader("Allow", path === "/installed" ? "POST" : "GET, HEAD");
+      return refusal(405, "method not allowed");
+    }
+    if (BY_LABELS.has(path)) return this.select(request);
+    if (path.startsWith(ASSETS) && assetsPath)
+      return sendAsset(assetsPath, path.slice(ASSETS.length), incoming, response);
+    if (path === "/metrics")
+      return this.metrics.scrape().then((text) => ({ status: 200, outcome: "metrics", ...text }));
+    if (path === "/healthz") {
+      return store.staleMs() > this.machines.staleInstallMs
+        ? refusal(503, "the store is away")
+        : { status: 200, body: "ok\n", outcome: "healthy" };
+    }
+    const body = FIXED.get(path);
+    return body === undefined ? refusal(404, "page not found") : { status: 200, body, outcome: "fixed text" };
+  }
+
+  private async select(request: BootRequest): Promise<Answer> {
+    const mac = macOf(request.labels);
+    const own = mac && (await this.machines.answer(request, mac));
+    if (own) return own;
+    if (mac && (request.path === "/ipxe" || request.path === "/grub")) {
+      this.metrics.unknownRequests.inc();
+      this.unknown.note(mac, request.address, request.labels);
+    }
+    return refusal(404, "no profile or group matches");
+  }
+
+  /** The cause goes to the log alone: it names files and hosts that a stranger need not learn of. */
+  private failure({ path }: BootRequest, error: unknown): Answer {
+    if (!(error instanceof StoreUnavailable))
+      return refusal(500, "the stored data is broken; the server's log says where");
+    if (path === "/ipxe" && this.options.store.staleMs() > 0)
+      return { status: 200, body: IPXE_ASK_AGAIN, outcome: "wait" };
+    return refusal(503, "the store cannot be used; the server's log says why");
+  }
+}
+
+/** One of a fixed few, so that a stranger's URLs cannot grow the metrics. */
+function routeLabel(path: string): string {
+  if (BY_LABELS.has(path) || FIXED.has(path) || path === "/metrics" || path === "/healthz") return path;
+  return path.startsWith(ASSETS) ? "/assets" : "other";
+}
