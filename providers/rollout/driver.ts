@@ -17,7 +17,13 @@ export interface Access {
 }
 
 export interface DriverOptions {
+  /** The node as it is wanted. */
   readonly node: NodeRecord;
+  /**
+   * The `dial` or address that the node had before this edit, where that differs. The machine is at one of the two:
+   * `probe` finds out which, later calls go there, and `apply` follows the machine to the new one.
+   */
+  readonly formerly?: string | undefined;
   readonly access: Access;
   readonly operation: Operation;
 }
@@ -115,8 +121,9 @@ export interface Driver {
   /**
    * Checks the MAC, erases the machine so that it boots afresh, and returns once it has gone down or is `blank`.
    * Draining, leaving etcd and re-arming the boot profile are the caller's.
+   * After a `removal` it should still answer as `blank` if it can, so that a repeated run sees that it is done.
    */
-  wipe(): Promise<void>;
+  wipe(purpose: "removal" | "reinstall"): Promise<void>;
   /** @param secrets the values of the `${secret:}` that the config uses, to put their placeholders back */
   observe(secrets: Readonly<Record<string, string>>): Promise<Observation>;
   close(): void;
