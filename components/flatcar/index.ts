@@ -1,0 +1,132 @@
+import { createHash } from "node:crypto";
+import type { ClusterSpec, NodeSpec } from "../spec/model.js";
+import { Problems } from "../spec/problems.js";
+import type { BootEntry, NodeFacts, RenderedNode, Renderer } from "../spec/renderer.js";
+import type { Json, JsonObject } from "../spec/tree.js";
+import { explainIgnition, ignitionJson, ignitionText } from "./butane/index.js";
+import { classify } from "./classify.js";
+import type { FlatcarConfig } from "./config.js";
+import { explainConfig } from "./explain.js";
+import { leavesOf, sectionOf, sectionsOf, textOf } from "./ignition/config.js";
+import { assetsOf, PXE_INITRD, PXE_KERNEL, pxeFolder } from "./images.js";
+import { fill } from "./joins.js";
+import { documentsText, hostPortOf } from "./kubeadm.js";
+import { checkDocuments } from "./kubeadm-checks.js";
+import { type Patched, patchedDocuments } from "./kubeadm-patches.js";
+import { checkInstallPhase, checkSystemPhase } from "./phase-checks.js";
+import { installPhase, type Phase, systemPhase } from "./phases.js";
+import { bootArguments, checkSettings, configOf } from "./settings.js";
+
+interface Parts {
+  readonly config: FlatcarConfig;
+  readonly history: Patched["history"];
+  readonly system: Phase;
+  readonly install: Phase | undefined;
+}
+
+interface RenderedFlatcar extends RenderedNode {
+  /** Also where no boot server holds it: its user installs such a machine with this. */
+  readonly system: JsonObject;
+}
+
+function assemble(cluster: ClusterSpec, node: NodeSpec, problems: Problems): Parts {
+  checkSettings(node, problems);
+  const patched = patchedDocuments(cluster, node, problems);
+  checkDocuments(cluster, node, patched, problems);
+  const config = configOf(cluster, node, patched.documents);
+  const system = systemPhase(cluster, node, config, problems);
+  checkSystemPhase(system, node, config, problems);
+  const install = node.netboot ? installPhase(cluster, node, config, problems) : undefined;
+  if (install) checkInstallPhase(install, node, problems);
+
+  // The driver keeps the file in which Ignition put these, so it must know those of the snippets too.
+  const core = sectionsOf(sectionOf(system.merged, "passwd"), "users").find((user) => textOf(user, "name") === "core");
+  const sshAuthorizedKeys = leavesOf(core, "sshAuthorizedKeys").map(({ value }) => String(value));
+  return { config: { ...config, sshAuthorizedKeys }, history: patched.history, system, install };
+}
+
+function installOnly(node: NodeSpec, { system, install }: Parts): Record<string, string> {
+  const snippets = (phase?: Phase): Json => (phase?.snippets ?? []).map(ignitionJson);
+  const settings: JsonObject = {
+    arch: node.arch,
+    snippets: snippets(system),
+    ...(install && {
+      installSnippets: snippets(install),
+      installDisk: node.installDisk ?? "",
+      wipe: node.wipe,
+      oem: node.oem ?? "",
+    }),
+  };
+  const digest = (value: Json): string => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+  return Object.fromEntries(Object.entries(settings).map(([key, value]) => [key, digest(value)]));
+}
+
+function factsOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts): NodeFacts {
+  const { ClusterConfiguration: shared, KubeletConfiguration: kubelet, kubernetesVersion } = parts.config;
+  const { kubernetes } = cluster;
+  const isEndpointPatched = shared && shared.controlPlaneEndpoint !== hostPortOf(cluster.endpoint);
+  const domains = [shared?.networking.dnsDomain, kubelet.clusterDomain];
+  return {
+    nodeName: node.hostname,
+    osVersion: node.osVersion,
+    kubeletVersion: kubernetesVersion,
+    ...(shared && { apiServerVersion: shared.kubernetesVersion }),
+    clusterName: shared?.clusterName ?? cluster.name,
+    endpoint: isEndpointPatched ? `https://${shared.controlPlaneEndpoint}` : cluster.endpoint,
+    dnsDomain: String(domains.find((domain) => domain && domain !== kubernetes.dnsDomain) ?? kubernetes.dnsDomain),
+    podSubnets: shared?.networking.podSubnet.split(",") ?? kubernetes.podSubnets,
+    serviceSubnets: shared?.networking.serviceSubnet.split(",") ?? kubernetes.serviceSubnets,
+    installOnly: installOnly(node, parts),
+  };
+}
+
+function bootOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts, system: JsonObject): BootEntry | undefined {
+  const { boot, flatcar } = cluster;
+  if (!parts.install || !boot || !flatcar) return undefined;
+  const folder = pxeFolder(boot, flatcar.channel, node);
+  return {
+    kernel: `${folder}/${PXE_KERNEL}`,
+    initrd: [`${folder}/${PXE_INITRD}`],
+    args: bootArguments(boot.url, node, parts.config),
+    assets: boot.cachedInstall ? assetsOf(flatcar.channel, node, parts.config.kubernetesVersion) : [],
+    served: { install: ignitionJson(parts.install.merged), system },
+  };
+}
+
+export const flatcarRenderer: Renderer = {
+  render(cluster, node, problems): RenderedFlatcar | undefined {
+    const before = problems.errorCount;
+    const parts = assemble(cluster, node, problems);
+    if (problems.errorCount > before) return undefined;
+    const system = ignitionJson(parts.system.merged);
+    return {
+      config: parts.config,
+      facts: factsOf(cluster, node, parts),
+      boot: bootOf(cluster, node, parts, system),
+      system,
+    };
+  },
+
+  files(rendered, joins) {
+    const install = rendered.boot?.served.install;
+    return {
+      ".ign": ignitionText((rendered as RenderedFlatcar).system, joins),
+      ...(install && { ".install.ign": ignitionText(install, joins) }),
+      ".kubeadm.yaml": documentsText(fill(rendered.config as FlatcarConfig, joins)),
+    };
+  },
+
+  serve: (config, joins) => ignitionText(config, joins),
+
+  classify,
+
+  explain(cluster, node) {
+    const { config, history, system, install } = assemble(cluster, node, new Problems());
+    const ofInstall = install ? explainIgnition(install.merged) : [];
+    return [
+      ...explainIgnition(system.merged),
+      ...ofInstall.map((entry) => ({ ...entry, path: `install.${entry.path}` })),
+      ...explainConfig(cluster, node, config, history),
+    ];
+  },
+};

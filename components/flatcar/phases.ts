@@ -1,0 +1,77 @@
+// The two Ignition configs of a machine: one for the boot that installs, one for the installed system.
+import type { ClusterSpec, Layer, NodeSpec } from "../spec/model.js";
+import type { Problems } from "../spec/problems.js";
+import type { JsonObject } from "../spec/tree.js";
+import { fromIgnitionJson, type Ignition, inlineContents, mergeIgnition, translateButane } from "./butane/index.js";
+import { type FlatcarConfig, lean } from "./config.js";
+import { INSTALL_SCRIPT, INSTALL_UNIT, installScript } from "./install-script.js";
+import { type Files, moduleFiles, networkFiles } from "./machine-files.js";
+
+export const UPDATE_CONF = "/etc/flatcar/update.conf";
+export const LOCKSMITH = "locksmithd.service";
+
+/** Port 22 answers only on the installed system, so the driver never mistakes the installer for it. */
+const INSTALLER_SSH = "[Socket]\nListenStream=\nListenStream=2222\n";
+
+export interface Phase {
+  readonly snippets: readonly Ignition[];
+  /** firesteel's own config, with the snippets merged over it. */
+  readonly merged: Ignition;
+}
+
+const fileList = (files: Files, mode = 0o644): JsonObject[] =>
+  Object.entries(files).map(([path, text]) => ({ path, mode, contents: inlineContents(text) }));
+
+const coreUser = ({ sshAuthorizedKeys }: FlatcarConfig): JsonObject => ({
+  users: [{ name: "core", sshAuthorizedKeys }],
+});
+
+function phaseOf(base: JsonObject, layers: readonly Layer[], cluster: ClusterSpec, problems: Problems): Phase {
+  const snippets = layers
+    .flatMap((layer) => layer.documents)
+    .flatMap((tree) => translateButane(tree, { filesDirectory: cluster.directory }, problems) ?? []);
+  return { snippets, merged: snippets.reduce(mergeIgnition, fromIgnitionJson(base)) };
+}
+
+export function installPhase(cluster: ClusterSpec, node: NodeSpec, config: FlatcarConfig, problems: Problems): Phase {
+  const base: JsonObject = {
+    passwd: coreUser(config),
+    storage: {
+      files: [
+        ...fileList(networkFiles(config)),
+        ...fileList({ [INSTALL_SCRIPT]: installScript(cluster, node) }, 0o500),
+      ],
+    },
+    systemd: {
+      units: [
+        { name: "installer.service", enabled: true, contents: INSTALL_UNIT },
+        { name: "sshd.socket", dropins: [{ name: "10-port.conf", contents: INSTALLER_SSH }] },
+      ],
+    },
+  };
+  return phaseOf(base, node.installSnippets, cluster, problems);
+}
+
+/** It needs no network and holds no secret: Kubernetes and its credentials arrive over SSH. */
+export function systemPhase(cluster: ClusterSpec, node: NodeSpec, config: FlatcarConfig, problems: Problems): Phase {
+  const forwarding = cluster.kubernetes.podSubnets.map((subnet) =>
+    subnet.includes(":") ? "net.ipv6.conf.all.forwarding=1\n" : "net.ipv4.ip_forward=1\n",
+  );
+  const replaced = fileList({
+    "/etc/hostname": `${node.hostname}\n`,
+    // Masking locksmithd alone would leave an update staged, for any later reboot to start.
+    [UPDATE_CONF]: "SERVER=disabled\nREBOOT_STRATEGY=off\n",
+  });
+  const added = fileList({
+    ...networkFiles(config),
+    ...moduleFiles(config),
+    "/etc/sysctl.d/90-firesteel.conf": forwarding.join(""),
+  });
+  const base = lean<JsonObject>({
+    kernelArguments: lean<JsonObject>({ shouldExist: config.kernelArgs }),
+    passwd: coreUser(config),
+    storage: { files: [...replaced.map((file) => ({ ...file, overwrite: true })), ...added] },
+    systemd: { units: [{ name: LOCKSMITH, mask: true }] },
+  });
+  return phaseOf(base, node.snippets, cluster, problems);
+}
