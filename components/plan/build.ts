@@ -43,6 +43,7 @@ function recordOf(node: NodeSpec, { facts }: RenderedNode): NodeRecord {
     paused: node.paused || undefined,
     beforeDisruption: node.hooks.beforeDisruption,
     afterDisruption: node.hooks.afterDisruption,
+    afterRemove: node.hooks.afterRemove,
     ...facts,
   };
 }

@@ -26,6 +26,7 @@ export interface NodeRecord extends NodeFacts {
   readonly paused?: true | undefined;
   readonly beforeDisruption?: string | undefined;
   readonly afterDisruption?: string | undefined;
+  readonly afterRemove?: string | undefined;
 }
 
 /** A cluster apart from its nodes: the `settings` input of the Roster. Secrets stand as placeholders. */
@@ -64,6 +65,8 @@ export interface NodeState {
   readonly digests: Readonly<Record<string, string>>;
   /** `node.installOnly` as it was when the machine was installed. */
   readonly installedWith?: Readonly<Record<string, string>> | undefined;
+  /** Set where the machine is not part of the cluster: it was paused from the start, or a refresh found it blank. */
+  readonly absent?: "never created" | "wiped" | undefined;
 }
 
 export type Consequence =

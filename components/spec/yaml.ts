@@ -66,7 +66,7 @@ export function parseYaml(source: string, file: string, problems: Problems): Tre
       ]) {
         problems.error(
           place(fault.pos[0]),
-          `not valid YAML: ${fault.message.split(/: "|\n/)[0]}`,
+          `not valid YAML: ${fault.message.split(/: |\n/)[0]}`,
           syntaxHint(fault.code),
         );
       }
@@ -125,8 +125,8 @@ function convert(document: Document, place: (offset: number) => Location, used: 
       if (!target)
         throw new Refusal(
           offset,
-          `the alias *${node.source} has no anchor before it`,
-          "define it first, or quote the value",
+          "this alias has no anchor before it",
+          "define it first, or quote a value that starts with *",
         );
       spend(offset, target.values, target.bytes, depth + target.height);
       return target.tree;
@@ -149,6 +149,9 @@ function convert(document: Document, place: (offset: number) => Location, used: 
     const at = place(offset);
     spend(offset, 1, isScalar(node) ? (node.source?.length ?? 0) : 0, depth);
     if (isSeq(node)) return { kind: "list", at, items: node.items.map((item) => visit(item, offset, depth + 1)) };
+    if (isScalar(node) && node.tag === "tag:yaml.org,2002:binary") {
+      problems.error(at, "!!binary is not supported", "put the bytes into a file, or write them as a data: URL");
+    }
     if (!isMap(node)) return scalarOf(node, at);
     const entries = new Map<string, MapEntry>();
     const merged: Tree[] = [];
