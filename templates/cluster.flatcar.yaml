@@ -1,0 +1,26 @@
+# yaml-language-server: $schema=../../node_modules/firesteel/cluster.schema.json
+# Every address and MAC below is an example. Put in your own, then check with "firesteel validate".
+name: __NAME__
+endpoint: https://192.0.2.11:6443 # the Kubernetes API: with several control planes, a name or load balancer for all
+kubernetes:
+  version: v1.34.3
+flatcar:
+  channel: stable
+  version: 4459.2.1
+boot:
+  url: http://192.0.2.2:8080 # "firesteel serve", as the machines reach it
+  store: { directory: /var/lib/firesteel }
+defaults:
+  os: flatcar
+  installDisk: /dev/sda # the install overwrites this disk
+  gateway: 192.0.2.1
+  nameservers: [192.0.2.1]
+groups:
+  control:
+    role: controlplane
+    nodes:
+      cp1: { mac: "52:54:00:00:00:01", address: 192.0.2.11/24 }
+  workers:
+    role: worker
+    nodes:
+      w1: { mac: "52:54:00:00:01:01", address: 192.0.2.21/24 }

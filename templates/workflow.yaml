@@ -1,0 +1,139 @@
+# Comments on pull requests, deploys on merge, and checks for drift every night. It needs:
+#   variable PULUMI_BACKEND_URL, and secret PULUMI_CONFIG_PASSPHRASE or PULUMI_ACCESS_TOKEN
+#   the credentials of that backend, if it is a bucket: add them to "env" below
+#   a self-hosted runner that reaches the machines and the boot server's store
+# Each job lists the stacks in its matrix.
+name: firesteel
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 4 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+  PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+  PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+
+jobs:
+  # A preview dials no machine, so a pull request's code never runs on the self-hosted runner.
+  preview:
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: __STACKS__
+    concurrency:
+      group: firesteel-preview-${{ matrix.stack }}-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
+    env:
+      STACK: ${{ matrix.stack }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - name: Preview
+        # A failed preview is reported by the next step.
+        run: pulumi preview --stack "$STACK" --json --show-sames > preview.json || true
+      - name: Comment
+        run: npx --no firesteel comment preview.json --stack "$STACK" --post --fail-on error | tee -a "$GITHUB_STEP_SUMMARY"
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+
+  # Forks and Dependabot get no secrets and cannot comment: their report is in the job's summary.
+  diff:
+    if: >-
+      github.event_name == 'pull_request' &&
+      (github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]')
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: __STACKS__
+    env:
+      STACK: ${{ matrix.stack }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+          fetch-depth: 2
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - run: npm ci
+      - name: Compare with the base branch
+        run: |
+          git worktree add --detach "$RUNNER_TEMP/base" HEAD^1
+          old="$RUNNER_TEMP/base/stacks/$STACK/cluster.yaml"
+          [ -f "$old" ] || old=/dev/null
+          npx --no firesteel diff "$old" "stacks/$STACK/cluster.yaml" --stack "$STACK" --fail-on error | tee -a "$GITHUB_STEP_SUMMARY"
+
+  up:
+    if: github.event_name == 'push' || (github.event_name == 'workflow_dispatch' && github.ref == 'refs/heads/main')
+    runs-on: self-hosted
+    # A rollout takes its time, and the default would end it after six hours.
+    timeout-minutes: 1440
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: __STACKS__
+    concurrency:
+      group: firesteel-${{ matrix.stack }}
+      cancel-in-progress: false
+    env:
+      STACK: ${{ matrix.stack }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - run: pulumi up --stack "$STACK" --yes
+
+  drift:
+    if: github.event_name == 'schedule'
+    runs-on: self-hosted
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: __STACKS__
+    concurrency:
+      group: firesteel-${{ matrix.stack }}
+      cancel-in-progress: false
+    env:
+      STACK: ${{ matrix.stack }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - uses: pulumi/actions@v6
+      - run: npm ci
+      - name: Ask the machines
+        run: pulumi preview --stack "$STACK" --refresh --json --show-sames > preview.json || true
+      - name: Fail where they differ from the files
+        run: npx --no firesteel comment preview.json --stack "$STACK" --fail-on change | tee -a "$GITHUB_STEP_SUMMARY"

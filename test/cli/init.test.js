@@ -1,0 +1,122 @@
+import { appendFileSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { dependencyOn } from "../../cli/init/dependency.js";
+import { scratch, writeFiles } from "../support/files.js";
+import { judge } from "../support/judges.js";
+import { firesteel, ROOT, run } from "../support/run.js";
+
+function contents(directory) {
+  const files = readdirSync(directory, { recursive: true }).filter((file) => statSync(join(directory, file)).isFile());
+  return Object.fromEntries(files.sort().map((file) => [file, readFileSync(join(directory, file), "utf8")]));
+}
+
+async function init(directory, ...args) {
+  const result = await firesteel(["init", directory, ...args]);
+  return { ...result, created: result.stdout.replaceAll(`created ${directory}/`, "").split("\n").filter(Boolean) };
+}
+
+const addNode = (directory, name) =>
+  appendFileSync(
+    join(directory, "stacks/dev/cluster.yaml"),
+    `      ${name}: { mac: "52:54:00:00:01:02", address: 192.0.2.22/24 }\n`,
+  );
+
+describe("firesteel init", () => {
+  test("makes a project that depends on this checkout", async () => {
+    const directory = join(scratch(), "My Racks");
+    expect((await init(directory)).status).toBe(0);
+    const files = contents(directory);
+    expect(Object.keys(files)).toEqual([
+      ...[".gitignore", "Pulumi.yaml", "index.js", "package.json", "stacks/dev/cluster.yaml"],
+      ...["controlPlane", "cp1", "global", "w1", "worker"].map((stem) => `stacks/dev/patches/${stem}.yaml`),
+    ]);
+    expect(parse(files["Pulumi.yaml"]).name).toBe("my-racks");
+    expect(parse(files["stacks/dev/cluster.yaml"]).talos.contract).toBe("v1.12");
+    const spec = JSON.parse(files["package.json"]).dependencies.firesteel;
+    expect(resolve(realpathSync(directory), spec.replace("file:", ""))).toBe(resolve(ROOT));
+  });
+
+  test("run again after adding a node, creates that node's empty patch file and changes nothing else", async () => {
+    const directory = scratch();
+    await init(directory);
+    writeFiles(directory, { "index.js": "// mine", "stacks/dev/patches/w1.yaml": "# mine\n" });
+    addNode(directory, "w2");
+    const before = contents(directory);
+    expect((await init(directory)).created).toEqual(["stacks/dev/patches/w2.yaml"]);
+    expect(contents(directory)).toEqual({ ...before, "stacks/dev/patches/w2.yaml": "" });
+  });
+
+  test("makes no twin of a patch file that is spelled otherwise", async () => {
+    const directory = scratch({ "stacks/dev/patches/W1.yml": "" });
+    expect((await init(directory)).created).not.toContain("stacks/dev/patches/w1.yaml");
+    expect(await init(directory)).toMatchObject({ status: 0, created: [] });
+  });
+
+  test("reports a broken cluster file, and leaves it alone", async () => {
+    const directory = scratch({ "stacks/prod/cluster.yaml": "name: [" });
+    const { status, stderr, created } = await init(directory);
+    expect(stderr).toMatch(/stacks\/prod\/cluster.yaml:1:\d+: /);
+    expect(status).toBe(1);
+    expect(created.filter((file) => file.startsWith("stacks"))).toEqual([]);
+  });
+
+  test("says what to add to a package.json that exists", async () => {
+    const directory = scratch({ "package.json": "{}" });
+    expect((await init(directory)).stderr).toContain('Add to the dependencies in package.json: "firesteel": "file:');
+    expect(contents(directory)["package.json"]).toBe("{}");
+  });
+
+  test("refuses a stack name that is a path", async () => {
+    expect(await init(scratch(), "--stack", "../x")).toMatchObject({ status: 2, created: [] });
+  });
+
+  const actionlint = judge("actionlint");
+  test.skipIf(!actionlint)("writes a workflow for every stack, which actionlint accepts", async () => {
+    const directory = scratch();
+    await init(directory, "--stack", "1.30");
+    await init(directory, "--stack", "edge", "--os", "flatcar", "--github-actions");
+    const file = join(directory, ".github/workflows/firesteel.yaml");
+    expect(await run(actionlint, [file])).toMatchObject({ status: 0, output: "" });
+    for (const job of Object.values(parse(readFileSync(file, "utf8")).jobs)) {
+      expect(job.strategy.matrix.stack).toEqual(["1.30", "edge"]);
+    }
+  });
+});
+
+describe("the dependency of a project made by an installed package", () => {
+  const installed = (asked, resolved) => {
+    const host = scratch({
+      ...(asked && { "package.json": { dependencies: { firesteel: asked } } }),
+      ...(resolved && { "node_modules/.package-lock.json": { packages: { "node_modules/firesteel": { resolved } } } }),
+      "node_modules/firesteel/package.json": { name: "firesteel", version: "1.2.3" },
+      "node_modules/firesteel/node_modules/yaml/index.js": "",
+    });
+    return dependencyOn(join(host, "node_modules/firesteel"), scratch());
+  };
+
+  test.each([
+    [
+      "a git URL",
+      "github:acme/firesteel",
+      "git+ssh://git@git.example/f.git#0a1b",
+      "git+ssh://git@git.example/f.git#0a1b",
+    ],
+    ["a tarball's URL", "https://files.example/f.tgz", undefined, "https://files.example/f.tgz"],
+    ["a registry", "^1.2.3", "https://registry.example/firesteel-1.2.3.tgz", "^1.2.3"],
+  ])("from %s is that source", (_, asked, resolved, spec) => {
+    expect(installed(asked, resolved)).toEqual({ spec });
+  });
+
+  test.each([
+    ["a local tarball", "file:../firesteel-1.2.3.tgz"],
+    ["a global install", undefined],
+  ])("from %s is a copy kept in the project", async (_, asked) => {
+    const { spec, vendored } = installed(asked);
+    expect([spec, vendored.path]).toEqual(["file:vendor/firesteel-1.2.3.tgz", "vendor/firesteel-1.2.3.tgz"]);
+    expect((await run("tar", ["-tzf", "-"], { input: vendored.bytes })).stdout).toBe(
+      "firesteel/\nfiresteel/package.json\n",
+    );
+  });
+});
