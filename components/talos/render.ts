@@ -1,0 +1,71 @@
+// One node's config: the role's base, the node's keys, its patches in order, then its extra documents.
+import type { ClusterSpec, Layer, NodeSpec, Role } from "../spec/model.js";
+import type { Problems } from "../spec/problems.js";
+import type { RenderedNode } from "../spec/renderer.js";
+import { type JsonObject, type MapTree, toJson } from "../spec/tree.js";
+import { baseConfig } from "./base.js";
+import { bootEntry } from "./boot.js";
+import { Draft } from "./draft.js";
+import { factsOf } from "./facts.js";
+import { keepsIdentity } from "./identity.js";
+import { addNetwork, selectPhysicalLinks } from "./network.js";
+import { addEncryption, addInstall, addKernelModules, addKubernetesNode, addNames } from "./node.js";
+import { appendDocuments, applyPatch, type Patcher } from "./patches.js";
+import { contractOf, review } from "./review.js";
+import { checkSchematic, installerOf, type Schematic, schematicOf } from "./schematic.js";
+import { releaseOf } from "./versions.js";
+
+export interface Composition {
+  readonly draft: Draft;
+  /** The config after each layer. */
+  readonly stages: readonly { readonly layer: Layer; readonly config: MapTree }[];
+  readonly config: MapTree;
+  readonly schematic: Schematic;
+  readonly patcher: Patcher;
+}
+
+const bases = new WeakMap<ClusterSpec, Partial<Record<Role, MapTree>>>();
+
+function sharedBase(cluster: ClusterSpec, role: Role, contract: number): MapTree {
+  const known = bases.get(cluster) ?? {};
+  bases.set(cluster, known);
+  known[role] ??= baseConfig(cluster, role, contract);
+  return known[role];
+}
+
+export function compose(cluster: ClusterSpec, node: NodeSpec, problems: Problems): Composition | undefined {
+  const contract = contractOf(cluster, node, problems);
+  if (contract === undefined || !cluster.talos) return undefined;
+  const patcher = { contract, release: releaseOf(node.osVersion), problems };
+  const schematic = schematicOf(node);
+  const draft = new Draft(sharedBase(cluster, node.role, contract));
+  addInstall(draft, cluster, node, installerOf(node, cluster.talos.factory, schematic), patcher);
+  addNames(draft, cluster, node, contract);
+  addNetwork(draft, node, patcher);
+  addKubernetesNode(draft, node, contract);
+  addKernelModules(draft, node, contract);
+  addEncryption(draft, cluster, node, patcher);
+
+  let config = draft.config;
+  const stages = [...node.patches, ...node.extraManifests].map((layer, index) => {
+    const next = (index < node.patches.length ? applyPatch : appendDocuments)(config, layer, patcher);
+    if (keepsIdentity(config, next, layer, problems)) config = next;
+    return { layer, config };
+  });
+  return { draft, stages, config: selectPhysicalLinks(config), schematic, patcher };
+}
+
+export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems): RenderedNode | undefined {
+  const before = problems.errorCount;
+  const composition = compose(cluster, node, problems);
+  if (!composition) return undefined;
+  const { schematic, patcher } = composition;
+  const config = toJson(composition.config) as JsonObject;
+  const facts = { osVersion: node.osVersion, contract: `v1.${patcher.contract}`, ...factsOf(config) };
+  review({ cluster, node, tree: composition.config, config, facts, patcher });
+  checkSchematic(node, facts.schematic === schematic.id, problems);
+  const boot = bootEntry(cluster, node, schematic.id, config, patcher);
+  if (problems.errorCount > before) return undefined;
+  const isUsed = facts.schematic === schematic.id;
+  return { config, facts, boot, schematicText: isUsed ? schematic.text : undefined };
+}
