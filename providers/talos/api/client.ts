@@ -8,6 +8,7 @@ import { Connection, TalosError } from "./connection.js";
 import { type ApplyMode, ImageService, LifecycleService, MachineService, StorageService } from "./machine.js";
 import {
   ExtensionStatuses,
+  HostnameStatuses,
   LinkStatuses,
   MachineConfigs,
   MachineStatuses,
@@ -50,6 +51,8 @@ const slowMs = 30 * 60_000;
 const installerStore = { driver: "cri", namespace: "system" } as const;
 const uploadChunkSize = 2 ** 20;
 
+const isMac = (address: Uint8Array) => address.length === 6 && address.some(Boolean);
+
 /** The Talos API of one machine. Every failure of a call is a `TalosError`. */
 export class TalosClient {
   private readonly connection: Connection;
@@ -57,9 +60,10 @@ export class TalosClient {
   /**
    * @param credential left out for a machine in maintenance mode, whose identity cannot be checked
    * @param timeoutMs the deadline of each ordinary call
+   * @param node the address of another machine, to which the control plane at `hostPort` passes every call
    */
-  constructor(hostPort: string, credential?: Credential, timeoutMs = 30_000) {
-    this.connection = new Connection(hostPort, credential, timeoutMs);
+  constructor(hostPort: string, credential?: Credential, timeoutMs = 30_000, node?: string) {
+    this.connection = new Connection(hostPort, credential, timeoutMs, node);
   }
 
   close(): void {
@@ -209,17 +213,25 @@ export class TalosClient {
 
   /**
    * All documents, secrets included. `v1alpha1` is in effect; `persistent` is what the next boot gets.
-   * `persistent` is NOT_FOUND before 1.10, and wherever nothing was applied since the boot.
+   * `persistent` is NOT_FOUND before 1.10, and until something is saved after a boot from the disk.
    */
   async machineConfig(id: "v1alpha1" | "persistent"): Promise<string> {
     return (await this.connection.get(MachineConfigs, id)).yaml;
   }
 
-  /** The MACs of all links, in lower case with colons, with the permanent ones that a bond hides. */
-  async hardwareAddresses(): Promise<string[]> {
+  /** `domainname` is empty where there is none. */
+  hostname(): Promise<{ hostname: string; domainname: string }> {
+    return this.connection.get(HostnameStatuses, "hostname");
+  }
+
+  /**
+   * The MACs of all links, in lower case with colons, with the permanent ones that a bond hides.
+   * `physical` keeps one for each network card: its own.
+   */
+  async hardwareAddresses({ physical = false } = {}): Promise<string[]> {
     const addresses = (await this.connection.list(LinkStatuses))
-      .flatMap(({ spec }) => [spec.hardwareAddr, spec.permanentAddr])
-      .filter((address) => address.length === 6 && address.some(Boolean))
+      .filter(({ spec }) => !physical || spec.kind === "")
+      .flatMap(({ spec }) => [spec.permanentAddr, spec.hardwareAddr].filter(isMac).slice(0, physical ? 1 : 2))
       .map((address) => Array.from(address, (byte) => byte.toString(16).padStart(2, "0")).join(":"));
     return [...new Set(addresses)];
   }

@@ -2,6 +2,7 @@ import { credentials, status } from "@grpc/grpc-js";
 import type { Credential } from "../../../components/spec/bundle.js";
 import { GrpcClient } from "../../grpc/client.js";
 import { GrpcError, type Method } from "../../grpc/service.js";
+import { withStandardLabel } from "../../pki/keys.js";
 import { type ResourceType, StateService } from "./resources.js";
 
 /** A call to a Talos machine failed. `code` is the gRPC status, as in `status` of @grpc/grpc-js. */
@@ -24,8 +25,7 @@ function translate(method: { readonly path: string }, error: unknown): unknown {
 
 function channelCredentials(credential: Credential | undefined) {
   if (!credential) return credentials.createSsl(null, null, null, { rejectUnauthorized: false });
-  // OpenSSL does not know the label that Talos gives its PKCS#8 keys.
-  const key = credential.key.replaceAll("ED25519 PRIVATE KEY", "PRIVATE KEY");
+  const key = withStandardLabel(credential.key);
   return credentials.createSsl(Buffer.from(credential.ca), Buffer.from(key), Buffer.from(credential.crt), {
     // A machine may be dialled at an address that it does not know of. The CA is the cluster's own.
     checkServerIdentity: () => undefined,
@@ -36,7 +36,7 @@ interface Element {
   readonly metadata: { readonly error: string; readonly status: { readonly code: number } | undefined } | undefined;
 }
 
-/** Calls to one machine. They name no target, so the machine that was dialled answers for itself. */
+/** Calls to one machine: the one that is dialled, or `node` through it. */
 export class Connection {
   private readonly client: GrpcClient;
 
@@ -44,6 +44,7 @@ export class Connection {
     hostPort: string,
     credential: Credential | undefined,
     private readonly timeoutMs: number,
+    private readonly node: string | undefined,
   ) {
     // TLS forbids an IP address as the server name, and Node warns of it.
     this.client = new GrpcClient(hostPort, channelCredentials(credential), {
@@ -56,7 +57,7 @@ export class Connection {
     request: NoInfer<In>,
     timeoutMs = this.timeoutMs,
   ): Promise<Out> {
-    const { messages } = await this.client.unary(method, request, { timeoutMs }).catch((error: unknown) => {
+    const { messages } = await this.client.unary(method, request, this.within(timeoutMs)).catch((error: unknown) => {
       throw translate(method, error);
     });
     const [reply] = messages;
@@ -73,7 +74,7 @@ export class Connection {
     timeoutMs = this.timeoutMs,
   ): AsyncGenerator<Out> {
     try {
-      yield* this.client.serverStream(method, request, { timeoutMs });
+      yield* this.client.serverStream(method, request, this.within(timeoutMs));
     } catch (error) {
       throw translate(method, error);
     }
@@ -96,7 +97,7 @@ export class Connection {
     requests: AsyncIterable<NoInfer<In>>,
     timeoutMs: number,
   ): Promise<void> {
-    await this.client.clientStream(method, requests, { timeoutMs }).catch((error: unknown) => {
+    await this.client.clientStream(method, requests, this.within(timeoutMs)).catch((error: unknown) => {
       throw translate(method, error);
     });
   }
@@ -106,7 +107,7 @@ export class Connection {
       const { resource } = await this.client.unary(
         StateService.get,
         { namespace, type, id },
-        { timeoutMs: this.timeoutMs },
+        this.within(this.timeoutMs),
       );
       return spec.decode(resource.spec.protoSpec);
     } catch (error) {
@@ -124,5 +125,9 @@ export class Connection {
 
   close(): void {
     this.client.close();
+  }
+
+  private within(timeoutMs: number) {
+    return { timeoutMs, metadata: this.node === undefined ? undefined : { node: this.node } };
   }
 }

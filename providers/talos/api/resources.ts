@@ -95,6 +95,12 @@ export const LinkStatuses = {
   }),
 };
 
+export const HostnameStatuses = {
+  namespace: "network",
+  type: "HostnameStatuses.net.talos.dev",
+  spec: message({ hostname: field(1, string), domainname: field(2, string) }),
+};
+
 export const ExtensionStatuses = {
   namespace: "runtime",
   type: "ExtensionStatuses.runtime.talos.dev",
