@@ -14,7 +14,7 @@ import {
   type Value,
   withFields,
 } from "../ignition/config.js";
-import { quote, type Report } from "../ignition/rule.js";
+import { holdsSecret, quote, type Report } from "../ignition/rule.js";
 import { FILE, LINK, RESOURCE, type Shape } from "../ignition/schema.js";
 import { withSource } from "./expand.js";
 import { type LocalFiles, localSource, localText, type TreeEntry } from "./local.js";
@@ -31,6 +31,8 @@ export function expandTrees(storage: Section, files: LocalFiles, report: Report)
       report.error([tree.fields.path], `${quote(base)} is not an absolute path`, "start it with /");
       continue;
     }
+    const written = leafOf(tree, "path");
+    if (written && holdsSecret(written)) report.error([written], "a tree's path cannot hold a secret", "write it out");
     for (const entry of (local && files.tree(local)) ?? []) {
       const path = posix.join(base, entry.path);
       const shape = "target" in entry ? LINK : FILE;

@@ -20,8 +20,7 @@ export function readDataUrl(url: string): Buffer | undefined {
   if (!head) return undefined;
   const data = url.slice(head[0].length);
   if (head[1]) {
-    const digits = data.replaceAll("\n", "");
-    return digits.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(digits) ? Buffer.from(digits, "base64") : undefined;
+    return data.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(data) ? Buffer.from(data, "base64") : undefined;
   }
   if (/[^!-~]|["#<>[\\\]^`{|}]|%(?![\da-f]{2})/i.test(data)) return undefined;
   const decode = (_: string, hex: string): string => String.fromCharCode(Number.parseInt(hex, 16));

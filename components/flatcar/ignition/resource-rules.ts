@@ -15,14 +15,14 @@ const schemeOf = (url: Leaf): string =>
 
 /** Go's URL parser is the judge here, and it refuses some of what `URL` would mend. */
 function isWellFormed(url: string): boolean {
-  const [beforeQuery = ""] = url.split("?", 1);
-  const authority = /^[^:]*:\/\/([^/#]*)/.exec(beforeQuery)?.[1] ?? "";
-  const host = authority.slice(authority.lastIndexOf("@") + 1);
+  const withoutQuery = url.replace(/^([^?#]*)\?[^#]*/, "$1");
+  const authority = /^[^:]*:\/\/([^/#]*)/.exec(withoutQuery)?.[1] ?? "";
+  const hostStart = authority.lastIndexOf("@") + 1;
   return (
-    !/\p{Cc}|%(?![\da-f]{2})/iu.test(beforeQuery) &&
     !/\p{Cc}/u.test(url) &&
-    !/[ \\^`{|}]/.test(authority) &&
-    /^(\[[^\]]*\]|[^:[\]%]*)(:\d*)?$/.test(host)
+    !/%(?![\da-f]{2})/i.test(withoutQuery) &&
+    /^[\w.~!$&'()*+,;=:%@-]*$/.test(authority.slice(0, hostStart)) &&
+    /^(\[[\da-f:.]+(%25[\w.-]+)?\]|[^:[\]% \\^`{|}]*)(:\d*)?$/i.test(authority.slice(hostStart))
   );
 }
 
@@ -37,10 +37,14 @@ function checkSource(source: Leaf, report: Report): void {
   } else if (scheme === "data") {
     if (!readDataUrl(url)) report.error([source], "the source is not a valid data URL", "write the text under inline");
   } else if (!isWellFormed(url)) {
-    report.error([source], "the source is not a valid URL", "check its host and port, and write % as %25");
+    report.error(
+      [source],
+      "the source is not a valid URL",
+      "check its host and port, and percent-encode % and a password",
+    );
   } else if (
     scheme === "arn" &&
-    !/^arn:[^:]*:s3:[^:]*:[^:]*:(accesspoint\/[^/?]*|(?!accesspoint\/)[^/?]*)\//i.test(url)
+    !/^arn:[^:]*:s3:[^:]*:[^:]*:(accesspoint\/[^/?#]*|(?!accesspoint\/)[^/?#]*)\//i.test(url)
   ) {
     report.error([source], "the source is not the ARN of an S3 object", "write arn:aws:s3:::BUCKET/KEY");
   } else if ((scheme === "s3" || scheme === "arn") && /[?&]versionId=?(&|#|$)/.test(url)) {
@@ -105,6 +109,9 @@ export function checkFetchable(resource: Section, report: Report): void {
   if (schemeOf(source) === "data") {
     if (!holdsSecret(source)) checkEmbedded(resource, source, report);
     return;
+  }
+  if (/^(https?|tftp|s3|gs):(?!\/\/[^/?#])/i.test(String(source.value))) {
+    report.error([source], "the source names no host", `write ${schemeOf(source)}://HOST/PATH`);
   }
   for (const name of resource.leftOver ?? []) {
     if (!resource.fields[name] || textOf(resource, name) === "") continue;
