@@ -9,6 +9,7 @@ import { type Patched, patchedDocuments } from "./kubeadm-patches.js";
 
 const OWN_PKI = "firesteel makes the cluster's PKI and token";
 const OWN_ETCD = "firesteel keeps etcd on the control planes, in its usual place";
+const HEALTH = "firesteel checks health on the usual port";
 const REGISTRATION: [string, string][] = [
   ["nodeRegistration.taints", 'use "nodeTaints"'],
   ["nodeRegistration.kubeletExtraArgs[register-with-taints]", 'use "nodeTaints"'],
@@ -16,12 +17,16 @@ const REGISTRATION: [string, string][] = [
   ["nodeRegistration.kubeletExtraArgs[hostname-override]", 'use "hostname"'],
   ["nodeRegistration.name", 'use "hostname"'],
   ["dryRun", "remove it"],
+  ["patches", "an upgrade would drop them; use extraArgs and extraVolumes"],
 ];
 const RESERVED: [path: string, hint: string][] = [
   ...["InitConfiguration", "JoinConfiguration"].flatMap((kind) =>
     REGISTRATION.map(([path, hint]): [string, string] => [`${kind}.${path}`, hint]),
   ),
   ["InitConfiguration.bootstrapTokens", OWN_PKI],
+  ["InitConfiguration.localAPIEndpoint.bindPort", HEALTH],
+  ["JoinConfiguration.controlPlane.localAPIEndpoint.bindPort", HEALTH],
+  ["KubeletConfiguration.healthzPort", HEALTH],
   ["JoinConfiguration.discovery", OWN_PKI],
   ["JoinConfiguration.caCertPath", OWN_PKI],
   ["ClusterConfiguration.certificatesDir", OWN_PKI],
