@@ -30,7 +30,10 @@ export function diffLines({ path, before, after }: FieldChange): string[] {
     const lines = changedLines(ended(old), ended(now)).map((line) => `${line[0]}     ${line.slice(1)}`);
     return [`${sign} ${path}: |`, ...lines].map(visible);
   }
+  // A digest that both sides have only pushes what differs out of sight.
+  const shorten = (digest: string): string =>
+    String(old).includes(digest) && String(now).includes(digest) ? `${digest.slice(0, 8)}…` : digest;
   const line = (sign: string, value: Json | undefined): string[] =>
-    value === undefined ? [] : [visible(`${sign} ${path}: ${formatValue(value)}`)];
+    value === undefined ? [] : [visible(`${sign} ${path}: ${formatValue(value).replace(/[\da-f]{64}/g, shorten)}`)];
   return [...line("-", before), ...line("+", after)];
 }

@@ -1,0 +1,66 @@
+import type { NodeReport, Report } from "./report.js";
+import { count } from "./text.js";
+
+type Facts = Omit<Report, "version" | "source" | "stack" | "verdict">;
+
+/** From the gravest to the mildest. `--fail-on` takes one, and fails on it and on all before it. */
+export const LEVELS = ["error", "wipe", "reboot", "change"] as const;
+export type Level = (typeof LEVELS)[number];
+
+export const isRefusal = (error: string): boolean => error.startsWith("refused: ");
+
+/** The gravest thing in a report; undefined where nothing changes. */
+export function levelOf({ errors, losses, nodes, diffs, secrets, others }: Facts): Level | undefined {
+  if (errors.length > 0) return "error";
+  if (losses.length > 0 || nodes.some(({ wipes }) => wipes)) return "wipe";
+  if (nodes.some(({ reboots }) => reboots)) return "reboot";
+  return [nodes, diffs, secrets, others].some(({ length }) => length > 0) ? "change" : undefined;
+}
+
+/** How many can be down together: control planes go singly and first, then all groups of workers side by side. */
+function pace(rebooting: readonly NodeReport[]): string {
+  if (rebooting.length < 2) return "";
+  const workers = rebooting.filter(({ role }) => role !== "controlplane");
+  if (workers.some(({ maxUnavailable }) => maxUnavailable === undefined)) return "";
+  const down = new Map<string | undefined, number>();
+  for (const { group, maxUnavailable = 1 } of workers) {
+    down.set(group, Math.min(maxUnavailable, (down.get(group) ?? 0) + 1));
+  }
+  const most = [...down.values()].reduce((sum, number) => sum + number, 0);
+  return most > 1 ? `, up to ${most} at a time` : ", one at a time";
+}
+
+/** Such as "3 nodes reboot, one at a time; nothing is wiped". It holds none of the user's text. */
+export function verdictOf(facts: Facts): string {
+  const { errors, losses, nodes, secrets, others } = facts;
+  if (errors.length > 0) {
+    return errors.some(isRefusal) ? "Refused: this cannot be applied as it is" : "The preview failed";
+  }
+  if (!levelOf(facts)) return "No changes";
+  const clause = ({ length }: readonly unknown[], one: string, many: string, noun = "node"): string | false =>
+    length > 0 && `${count(length, noun)} ${length === 1 ? one : many}`;
+  const wiped = nodes.filter(({ wipes }) => wipes);
+  const kept = nodes.filter(({ wipes }) => !wipes);
+  const rebooting = kept.filter(({ reboots }) => reboots);
+  const running = (...kinds: NodeReport["consequence"][]): NodeReport[] =>
+    kept.filter(({ consequence, reboots }) => !reboots && kinds.includes(consequence));
+  const ofMachines = [
+    clause(wiped, "is wiped", "are wiped"),
+    clause(rebooting, "reboots", `reboot${pace(rebooting)}`),
+    clause(running("kubernetes-upgrade"), "upgrades Kubernetes", "upgrade Kubernetes"),
+    clause(running("live"), "changes without a reboot", "change without a reboot"),
+    clause(running("create"), "is set up", "are set up"),
+    clause(running("removal"), "is removed", "are removed"),
+  ].filter(Boolean);
+  const clauses = [
+    losses.length > 0 && "the cluster's secrets are lost",
+    ...(ofMachines.length > 0 ? ofMachines : ["no machine is touched"]),
+    clause(secrets, "changes", "change", "secret"),
+    clause(others, "changes", "change", "other resource"),
+    ofMachines.length > 0 && wiped.length === 0 && "nothing is wiped",
+  ];
+  return clauses
+    .filter(Boolean)
+    .join("; ")
+    .replace(/^./, (letter) => letter.toUpperCase());
+}
