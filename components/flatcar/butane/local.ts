@@ -24,6 +24,20 @@ class Refusal extends Error {
   }
 }
 
+interface Reading<T> {
+  readonly directory: string | undefined;
+  readonly path: Leaf["value"];
+  readonly result: T;
+  readonly bytes: number;
+  readonly entries: number;
+}
+
+// A variable makes a snippet differ for each node, but the place that names a file is still one object.
+type Readings<T> = WeakMap<Location, Reading<T>>;
+const readBytes: Readings<Buffer> = new WeakMap();
+const readTexts: Readings<string> = new WeakMap();
+const readTrees: Readings<TreeEntry[]> = new WeakMap();
+
 /** The local files of one snippet. Each method gives undefined after reporting, at `named`, why it cannot read. */
 export class LocalFiles {
   private bytesLeft = LOCAL_LIMITS.snippetBytes;
@@ -36,11 +50,11 @@ export class LocalFiles {
   ) {}
 
   bytes(named: Leaf): Buffer | undefined {
-    return this.attempt(named, (file) => this.read(file, String(named.value)));
+    return this.attempt(named, readBytes, (file) => this.read(file, String(named.value)));
   }
 
   text(named: Leaf): string | undefined {
-    return this.attempt(named, (file) => {
+    return this.attempt(named, readTexts, (file) => {
       const bytes = this.read(file, String(named.value));
       if (!isUtf8(bytes)) throw new Refusal(`${quote(named.value)} is not UTF-8 text`, "save it as UTF-8");
       return bytes.toString();
@@ -49,7 +63,7 @@ export class LocalFiles {
 
   /** The files and symbolic links below a folder, by their paths from it. */
   tree(named: Leaf): TreeEntry[] | undefined {
-    return this.attempt(named, (root) => {
+    return this.attempt(named, readTrees, (root) => {
       if (statSync(root).isDirectory()) return [...this.walk(root, "", String(named.value))];
       throw new Refusal(`${quote(named.value)} is not a folder`, "list a single file under storage.files");
     });
@@ -102,10 +116,21 @@ export class LocalFiles {
     return inside(realpathSync(inside(join(root, path))));
   }
 
-  private attempt<T>(named: Leaf, action: (file: string) => T): T | undefined {
+  private attempt<T>(named: Leaf, readings: Readings<T>, action: (file: string) => T): T | undefined {
     const at = named.at ?? this.snippetAt;
+    const { directory, bytesLeft, entriesLeft } = this;
+    const known = readings.get(at);
+    const isSame = known?.path === named.value && known.directory === directory;
+    if (isSame && known.bytes <= bytesLeft && known.entries <= entriesLeft) {
+      this.bytesLeft -= known.bytes;
+      this.entriesLeft -= known.entries;
+      return known.result;
+    }
     try {
-      return action(this.resolve(String(named.value)));
+      const result = action(this.resolve(String(named.value)));
+      const used = { bytes: bytesLeft - this.bytesLeft, entries: entriesLeft - this.entriesLeft };
+      readings.set(at, { directory, path: named.value, result, ...used });
+      return result;
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       if (error instanceof Refusal) this.problems.error(at, error.message, error.hint);
@@ -130,9 +155,17 @@ export function localText(text: string, at: Location | undefined): Leaf {
   return leaf(text, at, looksLikeReference(text) ? "verbatim" : undefined);
 }
 
+const sources = new WeakMap<Buffer, Leaf>();
+
 /** A resource's source for these bytes: readable in a diff where that cannot change them. */
 export function localSource(bytes: Buffer, at: Location | undefined): Leaf {
+  const source = sources.get(bytes) ?? encodeSource(bytes);
+  sources.set(bytes, source);
+  return { ...source, at };
+}
+
+function encodeSource(bytes: Buffer): Leaf {
   const text = isUtf8(bytes) ? bytes.toString() : undefined;
   const isReadable = text !== undefined && !looksLikeReference(text) && !/[^\P{Cc}\t\r\n]/u.test(text);
-  return isReadable ? leaf(text, at, "inline") : leaf(bytesDataUrl(bytes), at);
+  return isReadable ? leaf(text, undefined, "inline") : leaf(bytesDataUrl(bytes), undefined);
 }

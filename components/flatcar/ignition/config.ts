@@ -45,14 +45,18 @@ export function list(items: readonly Value[], at: Location | undefined): List | 
 }
 
 export function section(shape: Shape, at: Location | undefined, fields: Record<string, Value | undefined>): Section {
-  return withFields({ kind: "section", at, shape, fields: {} }, fields);
+  return { kind: "section", at, shape, fields: defined(fields) };
 }
 
 /** A copy with some fields replaced; `undefined` removes one. */
 export function withFields(original: Section, changes: Record<string, Value | undefined>): Section {
+  return { ...original, fields: defined({ ...original.fields, ...changes }) };
+}
+
+function defined(given: Record<string, Value | undefined>): Record<string, Value> {
   const fields: Record<string, Value> = {};
-  for (const [name, value] of Object.entries({ ...original.fields, ...changes })) if (value) fields[name] = value;
-  return { ...original, fields };
+  for (const name in given) if (given[name]) fields[name] = given[name];
+  return fields;
 }
 
 export function leafOf(parent: Section | undefined, name: string): Leaf | undefined {
@@ -94,7 +98,7 @@ export function leavesOf(parent: Section | undefined, name: string): Leaf[] {
 
 /** The files, directories and links of a `storage` section. */
 export function nodesOf(storage: Section | undefined): Section[] {
-  return ["directories", "files", "links"].flatMap((name) => sectionsOf(storage, name));
+  return [...sectionsOf(storage, "directories"), ...sectionsOf(storage, "files"), ...sectionsOf(storage, "links")];
 }
 
 /** The value that identifies an item of a keyed list. */

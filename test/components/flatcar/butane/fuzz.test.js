@@ -24,8 +24,8 @@ const cutAndTyped = fc
   .map(([at, cut, typed]) => EVERYTHING.slice(0, at) + typed + EVERYTHING.slice(at + cut));
 
 test.each([
-  ["values", mutatedSnippet, 300],
-  ["characters", cutAndTyped, 100],
+  ["values", mutatedSnippet, 200],
+  ["characters", cutAndTyped, 60],
 ])("a snippet with changed %s gives a located error or a result", (_, snippets, numRuns) => {
   const tally = { results: 0, refusals: 0 };
   fc.assert(

@@ -8,7 +8,7 @@ import { Problems } from "../../../../components/spec/problems.js";
 import { secretNames, substitute } from "../../../../components/spec/references.js";
 import { fromJson } from "../../../../components/spec/tree.js";
 import { parseYaml } from "../../../../components/spec/yaml.js";
-import { scratch } from "../../../support/files.js";
+import { scratch, writeFiles } from "../../../support/files.js";
 import { REFUSED_BY_BOTH, REFUSED_BY_US } from "./bad-snippets.js";
 import { BLOB, build, EVERYTHING, unmark } from "./snippets.js";
 
@@ -152,6 +152,21 @@ describe("local files", () => {
     for (const storage of [`files: [${localFile("out")}]`, "trees: [{local: up}]"]) {
       expect(errorsIn(folder, storage)).toEqual([expect.stringContaining("leads out of the folder")]);
     }
+  });
+
+  test("are read once for all nodes of a load, whatever their variables", () => {
+    const filesDirectory = scratch({ a: "first", b: "other" });
+    const text = "storage: {files: [{path: '/${var:node}', contents: {local: '${var:file}'}}]}";
+    const contents = (tree, node, file) => {
+      const problems = new Problems();
+      const filled = substitute(tree, new Map(Object.entries({ node, file })), problems);
+      return ignitionJson(translateButane(filled, { filesDirectory }, problems)).storage.files[0].contents.inline;
+    };
+    const tree = parse(text);
+    expect(contents(tree, "w1", "a")).toBe("first");
+    writeFiles(filesDirectory, { a: "second" });
+    expect([contents(tree, "w2", "a"), contents(tree, "w3", "b")]).toEqual(["first", "other"]);
+    expect(contents(parse(text), "w1", "a")).toBe("second");
   });
 
   test("are refused past each limit", () => {

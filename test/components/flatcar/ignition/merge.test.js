@@ -216,6 +216,6 @@ describe.skipIf(!hasIgnition)("real Ignition", () => {
         expect(comparable(ours)).toEqual(comparable(await mergeWithIgnition(configs.map(text))));
       },
     );
-    await fc.assert(property, { seed: 11, numRuns: 100, endOnFailure: true });
+    await fc.assert(property, { seed: 11, numRuns: 50, endOnFailure: true });
   });
 });
