@@ -15,6 +15,8 @@ export interface NodeEdit {
   readonly config: Sides<JsonObject>;
   /** Its BootEntry. */
   readonly boot: Sides<JsonObject>;
+  /** Also with an unchanged entry, where the store has lost it or a secret in it changed. */
+  readonly isBootWritten?: boolean;
   readonly isNew: boolean;
   readonly plan: NodePlan;
   /** That of its group, where it is known. */

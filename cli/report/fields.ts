@@ -46,6 +46,8 @@ const keysOf = (olds: Map<string, unknown>, news: Map<string, unknown>): string[
 ];
 
 function diffLists(before: Json[], after: Json[], path: string): FieldChange[] {
+  const isOneScalar = (list: Json[]): boolean => list.length === 1 && typeof list[0] !== "object";
+  if (isOneScalar(before) && isOneScalar(after)) return diffFields(before[0], after[0], `${path}[]`);
   const [olds, news] = [byIdentity(before), byIdentity(after)];
   const changes = keysOf(olds, news).flatMap((identity): FieldChange[] => {
     const [old, now] = [olds.get(identity), news.get(identity)];

@@ -52,7 +52,7 @@ export function editFromFiles(before: BuiltCluster | undefined, after: BuiltClus
       name: node.name,
       record: { before: old?.record, after: now?.record },
       // A paused node keeps the config that it has.
-      config: { before: old?.rendered.config, after: (plan.paused ? old : now)?.rendered.config },
+      config: { before: old?.rendered.config, after: (plan.paused ? (old ?? now) : now)?.rendered.config },
       boot: { before: asStored(old?.rendered.boot), after: asStored(now?.rendered.boot) },
       isNew: !old,
       plan,

@@ -7,7 +7,7 @@ import type { Edit, NodeEdit, Sides } from "./edit.js";
 import type { Preview, Step } from "./preview.js";
 
 const OURS = "pulumi-nodejs:dynamic/firesteel:";
-const KINDS = ["Machine", "BootProfile", "Roster", "Manifests", "Secrets"];
+const KINDS = ["Machine", "BootProfile", "Roster", "Manifests"];
 /** What only holds other resources together. */
 const SCAFFOLD = /^(firesteel:index:|pulumi:pulumi:Stack$|pulumi:providers:pulumi(-nodejs)?$)/;
 /** Steps that change nothing, and the two halves of a replacement, which has a step of its own. */
@@ -39,11 +39,11 @@ function sides<T = JsonObject>(step: Step | undefined, key: string): Sides<T> {
   return !step || (!after && !isDeleted(step)) ? {} : { before, after };
 }
 
-const BOOT_ONLY: NodePlan = { consequence: "nothing", summary: "nothing happens to the machine" };
+const UNTOUCHED: NodePlan = { consequence: "nothing", summary: "nothing happens to the machine" };
 
 function planOf(machine: Resource, acknowledge: readonly string[]): NodePlan {
   const node = objectIn<NodeRecord>(machine.oldState, "node");
-  if (isDeleted(machine) || machine.op === "replace") {
+  if (isDeleted(machine)) {
     const absent = machine.oldState?.inputs?.absent as NodeState["absent"];
     const removal = node && planNode({ node, config: {}, digests: {}, absent }, undefined, acknowledge);
     return removal ?? { consequence: "removal", summary: "is removed, and may be wiped", wipes: true };
@@ -62,17 +62,31 @@ function nodesOf(machines: Resource[], profiles: Resource[], acknowledge: readon
     const [machine, profile] = [machineOf.get(key), profileOf.get(key)];
     const record = sides<NodeRecord>(machine, "node");
     const maxUnavailable = machine?.newState?.inputs?.maxUnavailable;
+    const plan = machine && machine.op !== "same" ? planOf(machine, acknowledge) : UNTOUCHED;
+    const known = record.after ?? objectIn<NodeRecord>(machine?.oldState, "node");
     return {
-      name: (record.after ?? record.before ?? objectIn<NodeRecord>(machine?.oldState, "node"))?.name ?? key,
+      name: known?.name ?? String((profile?.newState ?? profile?.oldState)?.inputs?.name ?? key),
       record,
       config: sides(machine, "config"),
       boot: sides(profile, "entry"),
-      isNew: machine?.op === "create",
-      plan: machine && machine.op !== "same" ? planOf(machine, acknowledge) : BOOT_ONLY,
+      isBootWritten: profile !== undefined,
+      isNew: machine?.op === "create" || plan.consequence === "create",
+      plan,
       maxUnavailable: typeof maxUnavailable === "number" ? maxUnavailable : undefined,
     };
   });
 }
+
+/** Pulumi's JSON hides even that a secret changed, so the resources carry a digest of each that they use. */
+function changedSecrets(step: Step): string[] {
+  const { before = {}, after = {} } = sides(step, "digests");
+  const changed = Object.keys(after).filter((key) => key in before && before[key] !== after[key]);
+  return changed.flatMap((key) => /^secret:(.*)/.exec(key)?.[1] ?? []);
+}
+
+/** The renewal of the client certificates has no place of its own in the report. */
+const isOther = ({ type, op }: Resource): boolean =>
+  type === `${OURS}Secrets` ? op === "update" : !SCAFFOLD.test(type) && !KINDS.some((kind) => type === OURS + kind);
 
 export function editFromPreview(preview: Preview): Edit {
   const all = (preview.steps ?? []).map(resourceOf);
@@ -93,9 +107,7 @@ export function editFromPreview(preview: Preview): Edit {
     nodes: nodesOf(machines, ofKind("BootProfile"), acknowledge),
     settings: ofKind("Roster").map((step) => sides(step, "settings")),
     manifests: ofKind("Manifests").map((step) => sides(step, "objects")),
-    secrets: [],
-    others: changed
-      .filter(({ type }) => !SCAFFOLD.test(type) && !KINDS.some((kind) => type === OURS + kind))
-      .map(({ op, type, name }) => ({ op, type, name })),
+    secrets: [...ofKind("BootProfile"), ...ofKind("Manifests")].flatMap(changedSecrets),
+    others: changed.filter(isOther).map(({ op, type, name }) => ({ op, type, name })),
   };
 }

@@ -18,8 +18,8 @@ const LEAST_ROOM = 1500;
 function title({ nodes, isNew }: SharedDiff): string {
   const names = nodes.slice(0, MOST_NAMES).map(code).join(", ");
   const rest = nodes.length > MOST_NAMES ? ` and ${nodes.length - MOST_NAMES} more` : "";
-  if (nodes.length === 0) return isNew ? "**The new cluster**" : "**The cluster**";
-  return `**${isNew ? "New: " : ""}${names}${rest}**`;
+  if (nodes.length === 0) return isNew ? "**Setup of the cluster**" : "**Changes to the cluster**";
+  return `**${isNew ? "Setup of" : "Changes on"} ${names}${rest}**`;
 }
 
 function linesOf({ changes }: SharedDiff): string[] {

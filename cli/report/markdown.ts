@@ -49,11 +49,11 @@ function messages(kind: "CAUTION" | "WARNING", texts: readonly string[], room: n
 }
 
 function row(alike: readonly [NodeReport, ...NodeReport[]], mostNames: number): string {
-  const [{ group, summary, wipes, consequence, address, mac }] = alike;
+  const [{ group, summary, wipes, consequence, address, mac, disk }] = alike;
   const names = alike.slice(0, mostNames).map(({ name }) => code(name));
   const rest = alike.length > names.length ? ` and ${alike.length - names.length} more` : "";
   const isOneNew = consequence === "create" && alike.length === 1;
-  const where = [address, mac].flatMap((text) => (isOneNew && text ? [code(text)] : []));
+  const where = [address, mac, disk].flatMap((text) => (isOneNew && text ? [code(text)] : []));
   const said =
     prose(summary).replace(/(?<=drains and )reboots(?=$| \()/, "**$&**") +
     (where.length > 0 ? ` (${where.join(", ")})` : "");
@@ -74,7 +74,7 @@ function table({ nodes }: Report, room: number): string {
       room - FRAME,
     );
   const rows = [60, 10].map(fitting).find(({ length }) => length === alike.length) ?? fitting(2);
-  const head = ["| Node | Group | What happens, in rollout order |", "| --- | --- | --- |"];
+  const head = ["| Node | Group | What happens, in rollout order |", "| :-- | :-- | :-- |"];
   return [[...head, ...rows].join("\n"), ...more(alike.slice(rows.length).flat().length, "node")].join("\n\n");
 }
 

@@ -11,6 +11,8 @@ export interface NodeReport extends NodePlan {
   readonly role?: Role | undefined;
   readonly address?: string | undefined;
   readonly mac?: string | undefined;
+  /** Where Talos is installed, unless a selector chooses. */
+  readonly disk?: string | undefined;
   readonly maxUnavailable?: number | undefined;
 }
 
@@ -32,9 +34,12 @@ export interface Report {
   readonly others: readonly OtherResource[];
 }
 
-function reportOn({ name, record, plan, maxUnavailable }: NodeEdit): NodeReport {
+type TalosConfig = { v1alpha1?: { machine?: { install?: { disk?: string } } } };
+
+function reportOn({ name, record, config, plan, maxUnavailable }: NodeEdit): NodeReport {
   const { group, role, addresses, macs } = record.after ?? record.before ?? {};
-  return { name, group, role, address: addresses?.[0], mac: macs?.[0], maxUnavailable, ...plan };
+  const disk = (config.after as TalosConfig | undefined)?.v1alpha1?.machine?.install?.disk;
+  return { name, group, role, address: addresses?.[0], mac: macs?.[0], disk, maxUnavailable, ...plan };
 }
 
 /** Control planes go first and leave last, and nothing is removed until all else is done. */
@@ -62,8 +67,8 @@ function mergeByNode(lines: readonly string[]): string[] {
 
 export function buildReport(edit: Edit): Report {
   const touched = edit.nodes
-    .map((node) => ({ name: node.name, isNew: node.isNew, report: reportOn(node), changes: nodeChanges(node) }))
-    .filter(({ report, changes }) => report.consequence !== "nothing" || changes.length > 0)
+    .map((node) => ({ ...node, report: reportOn(node), changes: nodeChanges(node) }))
+    .filter(({ plan, changes, isBootWritten }) => plan.consequence !== "nothing" || changes.length > 0 || isBootWritten)
     .sort((a, b) => inRolloutOrder(a.report, b.report));
   const nodes = touched.map(({ report }) => report);
   const facts = {
