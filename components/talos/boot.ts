@@ -5,7 +5,7 @@ import type { Problems } from "../spec/problems.js";
 import type { BootEntry } from "../spec/renderer.js";
 import { type JsonObject, type Tree, toJson } from "../spec/tree.js";
 import { normalizeIp } from "../spec/values.js";
-import { checkConfig } from "./checks.js";
+import { checkConfig } from "./checks/index.js";
 import { EMPTY, get, objectOf, objectsOf, placeOf, textOf } from "./config.js";
 import { hasAddress, isIpv6, linksOf } from "./network.js";
 import { applyPatch, type Patcher } from "./patches.js";
@@ -29,7 +29,8 @@ function usualArgs(minor: number): string[] {
 export function bootEntry(
   cluster: ClusterSpec,
   node: NodeSpec,
-  schematic: string,
+  /** `<schematic>/<version>`. */
+  release: string,
   config: JsonObject,
   patcher: Patcher,
 ): BootEntry | undefined {
@@ -42,7 +43,6 @@ export function bootEntry(
     }
     return undefined;
   }
-  const release = `${schematic}/${node.osVersion}`;
   const files = node.secureBoot
     ? [`metal-${node.arch}-secureboot-uki.efi`]
     : [`kernel-${node.arch}`, `initramfs-${node.arch}.xz`];

@@ -4,7 +4,7 @@ import { isJsonObject, type Json, type JsonObject, type Path } from "../spec/tre
 import { displayPath, listOf, objectOf, textOf, valueAt } from "./config.js";
 import { IMAGE_PATHS, splitImage } from "./facts.js";
 import { normalize } from "./normalize.js";
-import { documentType, kindOf, MAIN } from "./schema.js";
+import { documentType, MAIN } from "./schema.js";
 
 function collect(a: Json | undefined, b: Json | undefined, path: Path, found: Path[]): void {
   if (a === b) return;
@@ -42,7 +42,8 @@ const LIVE = new RegExp(
     "features\\.(kubernetesTalosAPIAccess|kubePrism|hostDNS|imageCache|nodeAddressSortAlgorithm)))\\b",
 );
 /** Talos accepts a change of any other document at once, but reads these only while it boots. */
-const READ_AT_BOOT = ["EnvironmentConfig", "SecurityProfileConfig"];
+const READ_AT_BOOT =
+  /^(EnvironmentConfig|SecurityProfileConfig|VolumeConfig\/\w+\.mount|KernelModuleConfig\/.+\.parameters)\b/;
 const NETWORK = new RegExp(
   "^(machine\\.network\\.(interfaces|kubespan|nameservers)|ResolverConfig\\.nameservers|(Link|LinkAlias|DummyLink|Bond|" +
     "Bridge|VLAN|VRF|Veth|DHCPv[46]|Ethernet|Wireguard|KubeSpan|Layer2VIP|HCloudVIP|BGPInstance|BlackholeRoute|" +
@@ -55,7 +56,7 @@ export function classify(before: JsonObject, after: JsonObject): ConfigChange {
     const name = displayPath(path);
     const repository = (config: JsonObject): string => splitImage(textOf(valueAt(config, path))).repository;
     if (INSTALL.test(name) || (IMAGE_PATHS.includes(name) && repository(before) === repository(after))) continue;
-    const isLive = path[0] === MAIN ? LIVE.test(name) : !READ_AT_BOOT.includes(kindOf(String(path[0])));
+    const isLive = path[0] === MAIN ? LIVE.test(name) : !READ_AT_BOOT.test(name);
     change[isLive ? "live" : "reboot"].push(name);
     change.network ||= NETWORK.test(name);
   }

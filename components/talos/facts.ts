@@ -89,7 +89,8 @@ export function factsOf(config: JsonObject): ConfigFacts {
   const hostname = textOf(get(config, hostnamePath(config))).toLowerCase();
   const withDomain = either("KubeNodeConfig.registerWithFQDN", "machine.kubelet.registerWithFQDN");
   const image = textOf(get(config, installerPath(config)));
-  const osVersion = versionOf(image);
+  // An image of the user's own may be tagged with a version that is not Talos's.
+  const osVersion = /:v1\.(9|\d\d+)\./.test(image) ? versionOf(image) : undefined;
   const schematic = /installer(?:-secureboot)?\/([\da-f]{64})$/.exec(splitImage(image).repository)?.[1];
   const { kubelet = "", apiServer } = componentVersions(config);
   const encryption = encryptionOf(config);

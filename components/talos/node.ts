@@ -1,7 +1,8 @@
 // A node's own keys, each in the place that the contract has for it.
 import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import { fromJson, type JsonObject, toJson } from "../spec/tree.js";
-import { selectorFaults } from "./checks.js";
+import { Place, type Refuse } from "./checks/rules.js";
+import { diskSelector } from "./checks/storage.js";
 import { pathOf } from "./config.js";
 import { decode } from "./decode.js";
 import { diskExpression, selectorExpression } from "./disks.js";
@@ -65,9 +66,8 @@ export function addInstall(draft: Draft, cluster: ClusterSpec, node: NodeSpec, i
     const selector = decode(written, structType("InstallDiskSelector"), ["installDiskSelector"], patcher) ?? written;
     const keys = toJson(selector) as JsonObject;
     if (isDocument) {
-      selectorFaults(keys, (path, ...rest) =>
-        patcher.problems.error(node.locate("installDiskSelector", ...path), ...rest),
-      );
+      const refuse: Refuse = (path, message, hint) => patcher.problems.error(node.locate(...path), message, hint);
+      diskSelector(new Place(keys, ["installDiskSelector"], refuse));
       draft.set(match, selectorExpression(keys), selector.at);
     } else draft.setTree(`${section}.diskSelector`, selector);
   } else if (node.installDisk) {

@@ -2,7 +2,7 @@
 import { formatProblem, Problems, UserError } from "../spec/problems.js";
 import { type JsonObject, toJson } from "../spec/tree.js";
 import { parseYaml } from "../spec/yaml.js";
-import { checkConfig } from "./checks.js";
+import { checkConfig } from "./checks/index.js";
 import { EMPTY } from "./config.js";
 import { decodeDocuments, type Reader } from "./decode.js";
 import { componentVersions } from "./facts.js";

@@ -12,7 +12,7 @@ import { addNetwork, selectPhysicalLinks } from "./network.js";
 import { addEncryption, addInstall, addKernelModules, addKubernetesNode, addNames } from "./node.js";
 import { appendDocuments, applyPatch, type Patcher } from "./patches.js";
 import { contractOf, review } from "./review.js";
-import { checkSchematic, installerOf, type Schematic, schematicOf } from "./schematic.js";
+import { checkSchematic, installerOf, PLAIN, type Schematic, schematicOf } from "./schematic.js";
 import { releaseOf } from "./versions.js";
 
 export interface Composition {
@@ -61,11 +61,15 @@ export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems)
   if (!composition) return undefined;
   const { schematic, patcher } = composition;
   const config = toJson(composition.config) as JsonObject;
-  const facts = { osVersion: node.osVersion, contract: `v1.${patcher.contract}`, ...factsOf(config) };
+  const stated = factsOf(config);
+  const nodeName = stated.nodeName || node.hostname;
+  const facts = { osVersion: node.osVersion, contract: `v1.${patcher.contract}`, ...stated, nodeName };
   review({ cluster, node, tree: composition.config, config, facts, patcher });
-  checkSchematic(node, facts.schematic === schematic.id, problems);
-  const boot = bootEntry(cluster, node, schematic.id, config, patcher);
+  const isInstalled = facts.schematic === schematic.id;
+  checkSchematic(node, isInstalled, problems);
+  // Only an installed schematic is registered, so a node with an image of its own boots the plain one.
+  const release = `${facts.schematic ?? PLAIN.id}/${facts.osVersion}`;
+  const boot = bootEntry(cluster, node, release, config, patcher);
   if (problems.errorCount > before) return undefined;
-  const isUsed = facts.schematic === schematic.id;
-  return { config, facts, boot, schematicText: isUsed ? schematic.text : undefined };
+  return { config, facts, boot, schematicText: isInstalled ? schematic.text : undefined };
 }

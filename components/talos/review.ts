@@ -3,8 +3,9 @@ import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import type { Location, Problems } from "../spec/problems.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject, MapTree, Path } from "../spec/tree.js";
-import { checkConfig } from "./checks.js";
-import { get, objectOf, pathOf, placeOf } from "./config.js";
+import { checkConfig } from "./checks/index.js";
+import { DEPRECATED } from "./checks/superseded.js";
+import { GENERATED, get, objectOf, pathOf, placeOf } from "./config.js";
 import { settingAt } from "./draft.js";
 import { type Component, componentVersions, hostnamePath, imagePath, installerPath } from "./facts.js";
 import { versionAt } from "./node.js";
@@ -25,7 +26,7 @@ export function contractOf(cluster: ClusterSpec, node: NodeSpec, problems: Probl
   let contract = minorOf(cluster.talos.contract);
   if (contract < OLDEST_MINOR || contract > NEWEST_MINOR) {
     const at = settingAt(cluster, "talos", "contract");
-    if (at.file !== "generated")
+    if (at !== GENERATED)
       return refuse(at, `the contract ${cluster.talos.contract} is not known`, `use one of ${KNOWN}`);
     contract = Math.min(Math.max(contract, OLDEST_MINOR), NEWEST_MINOR);
   }
@@ -55,24 +56,33 @@ interface Finished {
 const KUBELET_LABEL =
   /^((.+\.)?(kubelet|node)\.kubernetes\.io\/|(beta\.)?kubernetes\.io\/(hostname|os|arch|instance-type)$|(topology|failure-domain\.beta)\.kubernetes\.io\/(zone|region)$)/;
 
-export function review({ cluster, node, tree, config, facts, patcher: { problems } }: Finished): void {
+export function review({ cluster, node, tree, config, facts, patcher: { problems, contract } }: Finished): void {
   const place = (path: Path | string): Location =>
     placeOf(tree, typeof path === "string" ? pathOf(path) : path) ?? node.at;
   checkConfig(config, (path, message, hint) => problems.error(place(path), message, hint));
 
-  if (!facts.nodeName) {
-    const hint = 'keep the hostname in its config, and change it with the node\'s "hostname" key';
-    problems.error(place(hostnamePath(config)), `the patches leave ${node.name} without a fixed hostname`, hint);
+  for (const [path, successor] of contract >= 14 ? Object.entries(DEPRECATED) : []) {
+    if (get(config, path) === undefined) continue;
+    problems.warn(place(path), `${path} is deprecated under contract v1.${contract}`, `move it to ${successor}`);
   }
+  if (get(config, "machine.install.extensions")) {
+    const message = "machine.install.extensions is deprecated, and Talos v1.10 and later install none of them";
+    problems.warn(place("machine.install.extensions"), message, 'use the node\'s "systemExtensions"');
+  }
+  if (!get(config, hostnamePath(config))) {
+    const message = `the patches leave ${node.name} without a fixed hostname, and it is taken to be ${node.hostname}`;
+    problems.warn(node.at, message, 'set "hostname" to the name that the machine gets');
+  }
+  const imageAt = (): Location => place(installerPath(config));
   if (!facts.image) {
-    problems.error(node.at, `the patches leave ${node.name} without an installer image`, 'set "installerImage"');
+    const message = `the patches leave ${node.name} without an installer image, so firesteel cannot upgrade it`;
+    problems.warn(node.at, message, "keep the image in its config");
+  } else if (minorOf(facts.osVersion) < contract) {
+    const message = `this installs Talos ${facts.osVersion}, which cannot read a config of contract v1.${contract}`;
+    problems.error(imageAt(), message, "use a newer image");
   } else if (facts.osVersion !== node.osVersion) {
-    const message = `this installer image is Talos ${facts.osVersion}, but the node's version is ${node.osVersion}`;
-    problems.error(
-      place(installerPath(config)),
-      message,
-      'give "installerImage" without a tag, and set "talosVersion"',
-    );
+    const message = `this installs Talos ${facts.osVersion}, though the node's version is ${node.osVersion}`;
+    problems.warn(imageAt(), message, 'give "installerImage" without a tag, and set "talosVersion"');
   }
   if (holdsSecret(JSON.stringify(facts))) {
     const what = Object.entries(facts).find(([, value]) => holdsSecret(JSON.stringify(value)))?.[0];
@@ -87,7 +97,7 @@ export function review({ cluster, node, tree, config, facts, patcher: { problems
   }
   for (const [component, version] of Object.entries(versions)) {
     const at = (): Location => place(imagePath(config, component as Component));
-    const fault = kubernetesFault(node.osVersion, version);
+    const fault = kubernetesFault(facts.osVersion, version);
     if (fault) problems.error(at(), fault, "choose versions that go together");
     else if (version !== cluster.kubernetes.version) {
       const message = `this keeps the ${component} at ${version}, whatever kubernetes.version says`;

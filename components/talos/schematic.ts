@@ -36,6 +36,8 @@ export function schematicOf(node: Pick<NodeSpec, "overlay" | "kernelArgs" | "sys
   return { id: createHash("sha256").update(text).digest("hex"), text };
 }
 
+export const PLAIN = schematicOf({ kernelArgs: [], systemExtensions: [] });
+
 export function installerOf(node: NodeSpec, factory: string, schematic: Schematic): string {
   if (node.installerImage) {
     const { repository, tag, digest } = splitImage(node.installerImage);

@@ -1,0 +1,70 @@
+// What Talos refuses in the settings of disks and volumes.
+import { DISK_TYPES } from "../disks.js";
+import { readBytes } from "../scalars.js";
+import { distinct, forbidden, form, needs, needsOne, oneOf, type Rule, ruleSet } from "./rules.js";
+
+const OWN_VOLUMES = "UserVolumeConfig|RawVolumeConfig|SwapVolumeConfig";
+const VOLUMES = `VolumeConfig|${OWN_VOLUMES}`;
+
+export const diskSelector: Rule = (selector) => {
+  forbidden("is not supported by Talos", "use installDisk, or the disk's model or serial")(selector.at("name"));
+  oneOf(...Object.keys(DISK_TYPES))(selector.at("type"));
+};
+
+const install: Rule = (place) => {
+  needsOne("disk", "diskSelector")(place);
+  if (place.at("grubUseUKICmdline").isSet) {
+    const fault = "cannot be used where the command line comes from the image (grubUseUKICmdline)";
+    forbidden(fault, 'use the node\'s "kernelArgs", which go into the image')(place.at("extraKernelArgs"));
+  }
+};
+
+const encryption: Rule = (place) => {
+  if (!place.isSet) return;
+  needs("keys")(place);
+  distinct("slot", 0)(place.at("keys"));
+  for (const key of place.at("keys").members) needsOne("nodeID", "static", "kms", "tpm")(key);
+};
+
+const ownVolume: Rule = (volume) => {
+  const type = volume.at("volumeType").text || "partition";
+  const provisioning = volume.at("provisioning");
+  const unfit = forbidden(`does not go with volumeType ${type}`, "remove it");
+  if (type === "directory") for (const key of ["provisioning", "encryption", "filesystem"]) unfit(volume.at(key));
+  else needs("match")(provisioning.at("diskSelector"));
+  if (type === "disk") for (const key of ["minSize", "maxSize", "grow"]) unfit(provisioning.at(key));
+  if (type === "partition") needsOne("minSize", "maxSize")(provisioning);
+};
+
+const sizes: Rule = (place) => {
+  const [least = 0, most = Infinity] = ["minSize", "maxSize"].map((key) => readBytes(place.at(key).text));
+  if (least > most) place.at("minSize").refuse("is greater than maxSize");
+};
+
+const systemVolume: Rule = (volume) => {
+  if (volume.at("name").text !== "STATE") return;
+  const unfit = forbidden("cannot be set for the STATE volume", "remove it");
+  unfit(volume.at("provisioning"));
+  for (const key of volume.at("encryption").at("keys").members) unfit(key.at("lockToState"));
+};
+
+export const checkStorage = ruleSet([
+  ["machine.install", install],
+  ["machine.install.diskSelector", diskSelector],
+  ["UnattendedInstallConfig", (place) => needs("match")(place.at("provisioning").at("diskSelector"))],
+  ["machine.systemDiskEncryption.state|ephemeral", encryption],
+  [
+    "machine.disks.*.partitions",
+    ({ members }) => {
+      for (const partition of members.slice(0, -1)) needs("size")(partition);
+    },
+  ],
+  [`${VOLUMES}.encryption`, encryption, (place) => place.isSet && needs("provider")(place)],
+  [`${VOLUMES}.provisioning`, sizes],
+  ["VolumeConfig", systemVolume],
+  ["VolumeConfig.name", oneOf("STATE", "EPHEMERAL", "IMAGECACHE", "ETCD", "CRI", "KUBELET", "LOG")],
+  [OWN_VOLUMES, ownVolume],
+  [`${OWN_VOLUMES}.name`, form("at most 34 letters, digits and hyphens", (text) => /^[A-Za-z\d-]{1,34}$/.test(text))],
+  ["UserVolumeConfig.volumeType", oneOf("partition", "disk", "directory")],
+  ["UserVolumeConfig.filesystem.type", oneOf("none", "xfs", "ext4", "btrfs")],
+]);
