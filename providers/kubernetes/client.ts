@@ -1,6 +1,7 @@
 import { Agent, request } from "node:https";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { TLSSocket } from "node:tls";
 import type { Credential } from "../../components/spec/bundle.js";
 import { withPort } from "../../components/spec/values.js";
 import { withStandardLabel } from "../pki/keys.js";
@@ -146,16 +147,19 @@ export class Kubernetes {
         outgoing.once("close", () => clearTimeout(timer));
         return timer;
       };
+      let isReused = false;
       // The clock starts with a socket, so that waiting in our own queue does not count.
       outgoing.once("socket", (socket) => {
         giveUpAfter(this.timeoutMs);
-        if (outgoing.reusedSocket) return;
+        // `reusedSocket` stays false for a request that waited in the queue.
+        isReused = (socket as TLSSocket).authorized;
+        if (isReused) return;
         const timer = giveUpAfter(this.timeoutMs / 4);
         socket.once("secureConnect", () => clearTimeout(timer));
       });
       outgoing.on("error", (error: NodeJS.ErrnoException) => {
         // The server closed an idle connection just as we took it up.
-        if (outgoing.reusedSocket && error.code === "ECONNRESET") resolve(this.sendOnce(server, call));
+        if (isReused && error.code === "ECONNRESET") resolve(this.sendOnce(server, call));
         else reject(new Error(error.message || error.code));
       });
       outgoing.on("response", (incoming) => {

@@ -11,7 +11,6 @@ export const SYNCED = "firesteel/synced";
 const BUILT_IN_NAMESPACES = ["default", "kube-system", "kube-public", "kube-node-lease"];
 // What Kubernetes puts into a namespace by itself, and what only mirrors something else.
 const FURNITURE = /^(ServiceAccount\/default|ConfigMap\/kube-root-ca\.crt|(Event|Endpoints|Lease|PodMetrics)\/.*)$/;
-const TRANSIENT = ["Pod", "ReplicaSet", "Job", "ControllerRevision", "EndpointSlice", "CiliumEndpoint"];
 
 /** Deletes the objects of `stale` that are not `wanted`, both by `keyOf`. What could take data along is kept. */
 export async function prune(
@@ -64,12 +63,14 @@ async function reasonToKeep(
   if (kind !== "Namespace") return undefined;
   if (BUILT_IN_NAMESPACES.includes(metadata.name)) return "Kubernetes needs it";
   try {
-    for (const resource of await discovery.all()) {
-      if (!resource.namespaced || !resource.verbs.includes("list")) continue;
+    const inside = (await discovery.all()).filter(({ namespaced, verbs }) => namespaced && verbs.includes("list"));
+    const kinds = new Set(inside.map((resource) => resource.kind));
+    for (const resource of inside) {
       for (const item of await kubernetes.list<KubernetesObject>(pathOf(resource, metadata.name))) {
         const { name, ownerReferences, deletionTimestamp } = item.metadata;
-        // A pod goes when its owner does. Anything else may have an owner outside the namespace, which stays.
-        const isGoing = deletionTimestamp || (ownerReferences?.length && TRANSIENT.includes(resource.kind));
+        // An owner in the namespace speaks for what it owns: it is either gone, or found by this same search.
+        const isGoing =
+          deletionTimestamp || (ownerReferences?.length && ownerReferences.every((owner) => kinds.has(owner.kind)));
         if (!isGoing && !FURNITURE.test(`${resource.kind}/${name}`)) return `${resource.kind} ${name} would go with it`;
       }
     }

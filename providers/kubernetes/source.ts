@@ -77,7 +77,10 @@ const IDENTITY = [
 
 /** As kubectl reads it, which is by YAML 1.1: `yes` is true and `0644` is octal. */
 function jsonOf(tree: Tree): Json {
-  if (tree.kind === "scalar") return asBoolean(tree) ?? asInteger(tree) ?? tree.value;
+  if (tree.kind === "scalar") {
+    const isEvenlyCased = /^([A-Za-z][a-z]*|[A-Z]+)$/.test(tree.text);
+    return (isEvenlyCased ? asBoolean(tree) : asInteger(tree)) ?? tree.value;
+  }
   if (tree.kind === "list") return tree.items.map(jsonOf);
   return Object.fromEntries([...tree.entries].map(([key, { value }]) => [key, jsonOf(value)]));
 }

@@ -1,5 +1,6 @@
 import { afterEach, expect, test } from "vitest";
 import { BUILT_IN_KINDS } from "../../../lab/kubernetes/kinds.js";
+import { backupManifests } from "../../../providers/backup/schedule.js";
 import { Discovery } from "../../../providers/kubernetes/discovery.js";
 import { syncManifests } from "../../../providers/kubernetes/manifests.js";
 import { applyObjects, createMissing } from "../../../providers/kubernetes/objects.js";
@@ -156,6 +157,30 @@ export function manifestCases(cluster, isReal) {
     expect(await refusal("plain-word")).toMatch(/refused to apply ConfigMap bad.*plain-word/);
     expect(await refusal("${secret:x}")).toContain("refused to apply ConfigMap bad");
     expect(await refusal("${secret:x}")).not.toContain("hunter2");
+  });
+
+  test.each([
+    ["talos", 6 * 3_600_000],
+    ["flatcar", 7 * 3_600_000],
+  ])("the scheduled backup of %s control planes is accepted, and so is its pod", async (controlPlaneOs, interval) => {
+    const k = cluster.kubernetes;
+    const account = definition("ServiceAccount", "serviceaccounts");
+    account.metadata.name = "serviceaccounts.talos.dev";
+    account.spec.group = "talos.dev";
+    const open = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    account.spec.versions = [{ name: "v1alpha1", served: true, storage: true, schema: open }];
+    await applyObjects(k, [account], recorder());
+    const s3 = { bucket: "b", region: "r", accessKeyId: "a", secretAccessKey: "${secret:s3}" };
+    await sync(backupManifests({ name: "c", controlPlaneOs, backup: { interval, s3 } }, cluster.bundle), { s3: "key" });
+    const { data } = await k.get("/api/v1/namespaces/firesteel-backup/secrets/etcd-backup");
+    expect(atob(data.AWS_SECRET_ACCESS_KEY)).toBe("key");
+
+    // Pod Security refuses a pod, where it only warns of a CronJob.
+    const jobPath = "/apis/batch/v1/namespaces/firesteel-backup/cronjobs/etcd-backup";
+    const { spec } = (await k.get(jobPath)).spec.jobTemplate.spec.template;
+    await applyObjects(k, [object("v1", "Pod", controlPlaneOs, { spec }, "firesteel-backup")], recorder());
+    await sync([]);
+    expect(await isAlive(jobPath)).toBe(false);
   });
 
   test("an unknown kind is named", async () => {
