@@ -1,0 +1,168 @@
+// Talos's etcd service, and its calls.
+import { status } from "@grpc/grpc-js";
+import { GrpcError } from "../../providers/grpc/service.js";
+import { DELAY } from "../core/boot.js";
+import type { Cluster } from "../core/cluster.js";
+import { type Etcd, type EtcdData, isWholeSnapshot } from "../core/etcd.js";
+import type { TalosNode } from "./node.js";
+
+/** Runs the member whose data is on the disk. With none, joins the cluster's etcd as soon as that will have it. */
+export async function runEtcd(node: TalosNode, cluster: Cluster): Promise<void> {
+  const { boot, machine } = node;
+  boot.watch(() => {
+    const data = machine.disk.etcd;
+    if (data) data.etcd.run(data.member, boot, node.hostname);
+  });
+  while (!machine.disk.etcd) {
+    await boot.until(() => machine.disk.etcd || (cluster.etcd && !node.hasLeftEtcd && tryToJoin(node, cluster.etcd)));
+  }
+  const { etcd, member } = machine.disk.etcd;
+  if (!member.isLearner) return;
+  await boot.pause(DELAY.step);
+  await boot.until(() => etcd.hasQuorum && member.isUp);
+  if (etcd.members.includes(member)) etcd.promote(member);
+}
+
+function tryToJoin(node: TalosNode, etcd: Etcd): boolean {
+  if (!node.boot.isOnline) return false;
+  try {
+    // Talos takes a member with its own name for what is left of an earlier life.
+    const namesake = etcd.members.find((member) => member.name === node.hostname);
+    if (namesake) etcd.remove(namesake.id, node.machine);
+    etcd.addLearner(node.boot, node.hostname);
+    return true;
+  } catch (error) {
+    node.etcdProblem = `error adding member: ${(error as Error).message}`;
+    return false;
+  }
+}
+
+function requireControlPlane(node: TalosNode, call: string): void {
+  if (!node.isControlPlane)
+    throw new GrpcError(status.UNIMPLEMENTED, `${call} is only available on control plane nodes`);
+}
+
+function localEtcd(node: TalosNode, call: string): EtcdData {
+  requireControlPlane(node, call);
+  // A real machine keeps trying to connect until the caller's deadline.
+  if (!node.runsEtcd || !node.machine.disk.etcd)
+    throw new GrpcError(status.DEADLINE_EXCEEDED, "context deadline exceeded");
+  return node.machine.disk.etcd;
+}
+
+/** Through any control plane, as Talos's client does. */
+function anyEtcd(node: TalosNode, call: string): Etcd {
+  requireControlPlane(node, call);
+  const etcd = node.runsEtcd ? node.machine.disk.etcd?.etcd : node.cluster?.etcd;
+  if (!etcd) throw new GrpcError(status.DEADLINE_EXCEEDED, "context deadline exceeded");
+  etcd.requireLeader();
+  return etcd;
+}
+
+export function bootstrap(node: TalosNode, request: { recoverEtcd: boolean; recoverSkipHashCheck: boolean }) {
+  if (node.minor >= 13) requireControlPlane(node, "bootstrap");
+  if (!node.hasStarted || !node.cluster)
+    throw new GrpcError(status.FAILED_PRECONDITION, "bootstrap is not available yet");
+  if (!node.isControlPlane) {
+    throw new GrpcError(status.FAILED_PRECONDITION, "bootstrap can only be performed on a control plane node");
+  }
+  if (node.machine.disk.etcd) throw new GrpcError(status.ALREADY_EXISTS, "etcd data directory is not empty");
+  const snapshot = request.recoverEtcd ? node.recoverySnapshot : undefined;
+  if (request.recoverEtcd && !(snapshot && (request.recoverSkipHashCheck || isWholeSnapshot(snapshot)))) {
+    // The call only restarts the service, so this failure shows in its state alone.
+    node.etcdProblem = "error recovering from the snapshot: it is missing, or fails its integrity check";
+    node.machine.record("recover-failed");
+    return {};
+  }
+  node.hasLeftEtcd = false;
+  node.cluster.foundEtcd(node.boot, node.hostname, snapshot);
+  return {};
+}
+
+export function listMembers(node: TalosNode, { queryLocal }: { queryLocal: boolean }) {
+  if (queryLocal && localEtcd(node, "member list").member.isLearner)
+    throw new Error("etcdserver: rpc not supported for learner");
+  const { members } = anyEtcd(node, "member list");
+  return {
+    legacyMembers: members.map((member) => member.name),
+    members: members.map((member) => ({
+      id: member.id,
+      hostname: member.name,
+      peerUrls: [member.url(2380)],
+      clientUrls: [member.url(2379)],
+      isLearner: member.isLearner,
+    })),
+  };
+}
+
+export function memberStatus(node: TalosNode) {
+  const { etcd, member } = localEtcd(node, "etcd status");
+  const version = node.minor >= 11 ? "3.6" : "3.5";
+  return {
+    memberStatus: {
+      memberId: member.id,
+      protocolVersion: `${version}.0`,
+      storageVersion: `${version}.0`,
+      dbSize: 4096n,
+      dbSizeInUse: 4096n,
+      leader: etcd.leader?.id,
+      raftTerm: etcd.term,
+      raftIndex: etcd.term,
+      raftAppliedIndex: etcd.term,
+      isLearner: member.isLearner,
+      errors: etcd.leader ? [] : ["etcdserver: no leader"],
+    },
+  };
+}
+
+export function leaveEtcd(node: TalosNode) {
+  const etcd = anyEtcd(node, "etcd leave");
+  const member = node.machine.disk.etcd?.member;
+  if (!member) throw new Error("failed to leave cluster: this node has no etcd member");
+  if (etcd.members.includes(member)) etcd.remove(member.id, node.machine);
+  node.hasLeftEtcd = true;
+  node.machine.disk.etcd = undefined;
+  node.machine.world.changed();
+  return {};
+}
+
+export function removeMember(node: TalosNode, { memberId }: { memberId: bigint }) {
+  const etcd = anyEtcd(node, "etcd remove member");
+  if (!etcd.members.some((member) => member.id === memberId)) {
+    throw new GrpcError(status.NOT_FOUND, `failed to remove member ${memberId}: etcdserver: member not found`);
+  }
+  etcd.remove(memberId, node.machine);
+  return {};
+}
+
+/** To the first other member by ID, healthy or not. */
+export function forfeitLeadership(node: TalosNode) {
+  const etcd = anyEtcd(node, "etcd forfeit leadership");
+  const { member } = localEtcd(node, "etcd forfeit leadership");
+  const [heir] = etcd.members.filter((each) => each !== member).sort((a, b) => (a.id < b.id ? -1 : 1));
+  if (!heir) throw new Error("failed to forfeit leadership: cannot forfeit leadership, only one member");
+  if (etcd.leader !== member) return {};
+  etcd.moveLeader(heir);
+  return { member: heir.name };
+}
+
+export function* snapshot(node: TalosNode) {
+  const data = localEtcd(node, "etcd snapshot").etcd.snapshot(node.machine, node.cluster?.dump() ?? "");
+  for (let at = 0; at < data.length; at += 32_768) yield { bytes: data.subarray(at, at + 32_768) };
+}
+
+export async function recover(node: TalosNode, chunks: AsyncIterable<{ bytes: Uint8Array }>) {
+  if (!node.hasStarted) throw new GrpcError(status.FAILED_PRECONDITION, "etcd service is not ready for recovery yet");
+  requireControlPlane(node, "etcd recover");
+  const received = [];
+  for await (const { bytes } of chunks) received.push(bytes);
+  node.recoverySnapshot = Buffer.concat(received);
+}
+
+export function checkEtcdForUpgrade(node: TalosNode): void {
+  const etcd = anyEtcd(node, "upgrade");
+  const prefix = "error validating etcd for upgrade:";
+  if (etcd.members.length === 2) throw new Error(`${prefix} etcd member count(2) is insufficient to maintain quorum`);
+  const ailing = etcd.members.find((member) => !etcd.isHealthy(member));
+  if (ailing) throw new Error(`${prefix} etcd member ${ailing.id.toString(16)} is not healthy`);
+}

@@ -1,0 +1,115 @@
+import { createHash } from "node:crypto";
+import type { Init } from "../../providers/grpc/message.js";
+import type { Stage } from "../../providers/talos/api/resources.js";
+import type { Boot } from "../core/boot.js";
+import type { Cluster } from "../core/cluster.js";
+import type { Machine } from "../core/machine.js";
+import { addressesOf } from "./addresses.js";
+import { type Component, Config } from "./config.js";
+import { type Image, minorOf } from "./images.js";
+
+/** What Talos keeps on its disk, apart from etcd's data. */
+export interface Installation {
+  readonly os: "talos";
+  /** What the next boot runs. */
+  image: Image;
+  /** Set by an upgrade until the next boot, which falls back on it if the new image fails. */
+  fallback?: Image | undefined;
+  /** The STATE partition. */
+  config?: string | undefined;
+  /** The version at which each Kubernetes component last ran. */
+  ran: Record<string, string>;
+}
+
+export function installationOf({ disk: { installed } }: Machine): Installation | undefined {
+  return installed?.os === "talos" ? (installed as Installation) : undefined;
+}
+
+/** The state of Talos during one boot. */
+export class TalosNode {
+  readonly machine: Machine;
+  readonly minor: number;
+  stage: Init<typeof Stage> = "booting";
+  /** The config in effect. Undefined in maintenance mode. */
+  config: Config | undefined;
+  cluster: Cluster | undefined;
+  /** The config that was saved during this boot. */
+  saved: string | undefined;
+  /** Goes up with each change of either, as a resource's version does. */
+  configVersion = 0;
+  /** Cancels the rollback of a config that is on trial. */
+  trial: AbortController | undefined;
+  /** The services of an installed machine have started. */
+  hasStarted = false;
+  /** The API with mutual TLS is up. */
+  hasApi = false;
+  hasLeftEtcd = false;
+  etcdProblem = "waiting to join the cluster";
+  recoverySnapshot: Buffer | undefined;
+  kubeletVersion: string | undefined;
+  /** The image of each static pod that is running and ready. */
+  readonly pods = new Map<Component, string>();
+  readonly pulled = new Map<string, Image>();
+  isInstalling = false;
+  /** The reset that has begun, for the event stream. */
+  resetActor: string | undefined;
+
+  constructor(
+    readonly boot: Boot,
+    readonly image: Image,
+  ) {
+    this.machine = boot.machine;
+    this.minor = minorOf(image.version);
+  }
+
+  get installation(): Installation | undefined {
+    return installationOf(this.machine);
+  }
+
+  get isControlPlane(): boolean {
+    return this.config?.isControlPlane === true;
+  }
+
+  get fqdn(): string {
+    const stable = () => createHash("sha256").update(this.machine.spareAddress).digest("hex");
+    return this.config?.fqdn ?? `talos-${stable().slice(0, 3)}-${stable().slice(3, 6)}`;
+  }
+
+  get hostname(): string {
+    return this.fqdn.split(".")[0] as string;
+  }
+
+  get nodeName(): string {
+    return this.config?.registersWithFqdn ? this.fqdn : this.hostname;
+  }
+
+  /** Its etcd process runs. That of a member which was removed has exited. */
+  get runsEtcd(): boolean {
+    const data = this.machine.disk.etcd;
+    return data?.member.process === this.boot && data.etcd.members.includes(data.member);
+  }
+
+  get isEtcdHealthy(): boolean {
+    const data = this.machine.disk.etcd;
+    return this.runsEtcd && data?.etcd.isHealthy(data.member) === true;
+  }
+
+  read(text: string): Config {
+    return new Config(text, this.minor);
+  }
+
+  activate(config: Config): void {
+    this.config = config;
+    this.cluster ??= this.machine.world.clusterOf(config.kubernetesAuthority.crt);
+    this.configVersion++;
+    this.boot.hold(() => addressesOf(config, this.machine));
+    this.machine.changed();
+  }
+
+  /** Before the install there is nowhere to write, and the config waits in memory. */
+  save(config: Config): void {
+    this.saved = config.text;
+    this.configVersion++;
+    if (this.installation) this.installation.config = config.text;
+  }
+}
