@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, vi } from "vitest";
+import { toYaml } from "./cluster.js";
 import { scratch, writeFiles } from "./files.js";
 import { run } from "./run.js";
 
@@ -10,12 +11,15 @@ const { startLab } = createRequire(import.meta.url)("../../bin/load.js")("lab/in
 const started = [];
 afterAll(() => Promise.all(started.splice(0).map((lab) => lab.close())));
 
+/** Repeats `check` until it no longer throws. */
+export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 25 });
+
 /**
  * A lab in this process for `cluster` (an object or text), closed after the test file.
  * `files` lie beside cluster.yaml; `faults` are `NODE:KIND`; the other options are those of `startLab`.
  */
 export async function openLab(cluster, { files = {}, faults = [], ...options } = {}) {
-  const directory = scratch({ ...files, "cluster.yaml": cluster });
+  const directory = scratch({ ...files, "cluster.yaml": toYaml(cluster) });
   const file = join(directory, "cluster.yaml");
   const asFault = (text) => ({ node: text.split(":")[0], kind: text.split(":")[1] });
   const lab = await startLab({ file, faults: faults.map(asFault), ...options });
@@ -35,7 +39,7 @@ export async function openLab(cluster, { files = {}, faults = [], ...options } =
     pulumi: (args, more) => inLab("pulumi", [...args, "--non-interactive"], more),
     firesteel: (args, more) => inLab("firesteel", args, more),
     /** Replaces cluster.yaml, and writes further files beside it. */
-    edit: (next, moreFiles = {}) => void writeFiles(directory, { ...moreFiles, "cluster.yaml": next }),
+    edit: (next, moreFiles = {}) => void writeFiles(directory, { ...moreFiles, "cluster.yaml": toYaml(next) }),
     setFault: (node, kind) => lab.setFault(node, kind),
     restartBootServer: (whileDown) => lab.restartBootServer(whileDown),
     endpointOf: (name) => lab.machines().findLast((row) => row.name === name).endpoint,
