@@ -1,20 +1,10 @@
-import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
-import { ReadableStream as WebStream } from "node:stream/web";
-import { Decrypter, Encrypter } from "age-encryption";
-import type { Bundle } from "../../components/spec/bundle.js";
+import { Decrypter } from "age-encryption";
 import { UserError } from "../../components/spec/problems.js";
-import { failure, messageOf, type Operation } from "../wait.js";
-import { type BackupSettings, recipientOf, snapshotName, timeOf } from "./location.js";
+import { messageOf } from "../wait.js";
+import { type BackupSettings, timeOf } from "./location.js";
 import { shelfOf } from "./shelf.js";
-
-export interface SaveOptions {
-  /** With its secrets filled in. A relative folder is taken from the working directory. */
-  readonly cluster: BackupSettings;
-  readonly bundle: Bundle;
-  readonly snapshot: AsyncIterable<Uint8Array>;
-  readonly operation: Operation;
-}
+import { streamOf, verified } from "./streams.js";
 
 export interface Snapshot {
   readonly name: string;
@@ -23,34 +13,6 @@ export interface Snapshot {
   readonly time: Date;
   /** As stored. */
   readonly size: number;
-}
-
-const DIGEST_BYTES = 32;
-const SECTOR_BYTES = 512;
-const streamOf = (chunks: AsyncIterable<Uint8Array>): ReadableStream<Uint8Array> =>
-  WebStream.from(chunks) as ReadableStream<Uint8Array>;
-
-/** Checks, encrypts and stores a snapshot as it arrives, and says where it is. A bad one leaves nothing behind. */
-export async function saveSnapshot({ cluster, bundle, snapshot, operation }: SaveOptions): Promise<string> {
-  const shelf = shelfOf(cluster);
-  const name = snapshotName(cluster.name, new Date());
-  const where = `${shelf.place}/${name}`;
-  operation.progress(`saving a snapshot of etcd to ${where}`);
-  try {
-    const encrypter = new Encrypter();
-    encrypter.addRecipient(recipientOf(cluster, bundle));
-    await shelf.put(name, await encrypter.encrypt(streamOf(verified(snapshot))));
-  } catch (error) {
-    throw failure(
-      operation,
-      `no snapshot of etcd was saved: ${messageOf(error)}`,
-      "run this again once that is mended",
-    );
-  }
-  if (!cluster.backup?.s3) {
-    operation.warn(`the snapshot is only at ${where}, and a CI runner's disk does not last; set features.backup.s3`);
-  }
-  return where;
 }
 
 /** Oldest first, those of the job in the cluster included. */
@@ -101,22 +63,4 @@ export async function* openSnapshot(
     }
     throw new UserError(`${where} cannot be used: ${messageOf(error)}; choose another snapshot`);
   }
-}
-
-/** Passes a snapshot on, and throws at its end unless it is whole sectors followed by their SHA-256. */
-async function* verified(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
-  const hash = createHash("sha256");
-  let tail = Buffer.alloc(0);
-  let size = 0;
-  for await (const chunk of chunks) {
-    const joined = Buffer.concat([tail, chunk]);
-    hash.update(joined.subarray(0, -DIGEST_BYTES));
-    tail = joined.subarray(-DIGEST_BYTES);
-    size += chunk.length;
-    yield chunk;
-  }
-  if (size <= DIGEST_BYTES || size % SECTOR_BYTES !== DIGEST_BYTES) {
-    throw new Error(`its ${size} bytes are not a whole etcd snapshot`);
-  }
-  if (!hash.digest().equals(tail)) throw new Error("it does not match its checksum");
 }

@@ -14,7 +14,7 @@ export interface NodeStatus {
   readonly bootId: string;
   readonly unschedulable: boolean;
   /** By `cordon` or `drain`, in this run or in one that was killed. */
-  readonly cordonedByUs: boolean;
+  readonly drainedByUs: boolean;
 }
 
 export interface NodeMetadata {
@@ -42,7 +42,7 @@ function statusOf(node: NodeObject): NodeStatus {
     kubeletVersion: node.status?.nodeInfo?.kubeletVersion ?? "",
     bootId: node.status?.nodeInfo?.bootID ?? "",
     unschedulable: node.spec?.unschedulable === true,
-    cordonedByUs: node.spec?.unschedulable === true && node.metadata.annotations?.[CORDONED] !== undefined,
+    drainedByUs: node.spec?.unschedulable === true && node.metadata.annotations?.[CORDONED] !== undefined,
   };
 }
 

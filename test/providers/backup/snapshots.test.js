@@ -6,7 +6,8 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest"
 import { SimulatedS3 } from "../../../lab/s3/index.js";
 import { bucketUrl } from "../../../providers/backup/location.js";
 import { PART_BYTES } from "../../../providers/backup/s3.js";
-import { findSnapshot, listSnapshots, openSnapshot, saveSnapshot } from "../../../providers/backup/snapshots.js";
+import { saveSnapshot } from "../../../providers/backup/save.js";
+import { findSnapshot, listSnapshots, openSnapshot } from "../../../providers/backup/snapshots.js";
 import { ageIdentityOf, ageRecipientOf } from "../../../providers/pki/age.js";
 import { startEtcd } from "../../support/apiserver.js";
 import { quickBundle } from "../../support/bundle.js";

@@ -1,6 +1,6 @@
 import { afterEach, expect, test } from "vitest";
 import { BUILT_IN_KINDS } from "../../../lab/kubernetes/kinds.js";
-import { backupManifests } from "../../../providers/backup/schedule.js";
+import { syncClusterObjects } from "../../../providers/kubernetes/cluster-objects.js";
 import { Discovery } from "../../../providers/kubernetes/discovery.js";
 import { syncManifests } from "../../../providers/kubernetes/manifests.js";
 import { applyObjects, createMissing } from "../../../providers/kubernetes/objects.js";
@@ -171,7 +171,9 @@ export function manifestCases(cluster, isReal) {
     account.spec.versions = [{ name: "v1alpha1", served: true, storage: true, schema: open }];
     await applyObjects(k, [account], recorder());
     const s3 = { bucket: "b", region: "r", accessKeyId: "a", secretAccessKey: "${secret:s3}" };
-    await sync(backupManifests({ name: "c", controlPlaneOs, backup: { interval, s3 } }, cluster.bundle), { s3: "key" });
+    const backup = { interval, s3 };
+    const keys = { bundle: cluster.bundle, secrets: { s3: "key" } };
+    await syncClusterObjects(k, { manifests: [], backup }, { name: "c", controlPlaneOs }, keys, recorder());
     const { data } = await k.get("/api/v1/namespaces/firesteel-backup/secrets/etcd-backup");
     expect(atob(data.AWS_SECRET_ACCESS_KEY)).toBe("key");
 

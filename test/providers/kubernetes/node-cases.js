@@ -60,9 +60,9 @@ export function nodeCases(cluster) {
     expect(await appsOn("b")).toEqual(["agent", "kube-apiserver", "workload"]);
     await nodes.drain(k, "b", recorder());
     expect(await appsOn("b")).toEqual(["agent", "kube-apiserver"]);
-    expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: true, cordonedByUs: true });
+    expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: true, drainedByUs: true });
     await nodes.uncordon(k, "b");
-    expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: false, cordonedByUs: false });
+    expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: false, drainedByUs: false });
     expect(await k.version()).toMatch(/^v1\.\d+\.\d+/);
   });
 
