@@ -4,5 +4,5 @@ runtime:
   name: nodejs
   options:
     typescript: false
-main: bin/program.js
+main: program.js
 stackConfigDir: stacks

@@ -1,1 +1,3 @@
-export {};
+import { runStack } from "./components/index.js";
+
+export = runStack();

@@ -55,3 +55,18 @@ export async function waitFor<T>(
     await sleep(pause);
   }
 }
+
+/** Runs a step that may be repeated until it succeeds, so that a dropped connection is no failure. */
+export function persist<T>(operation: Operation, goal: string, step: () => Promise<T>): Promise<T> {
+  return waitFor(operation, goal, "check the machine and the network to it, then run this again", step);
+}
+
+/** The same operation with a shorter deadline, for what is either so or not and only needs to outlast a hiccup. */
+export function briefly(operation: Operation): Operation {
+  return { ...operation, timeoutMs: Math.min(operation.timeoutMs / 5, 120_000) };
+}
+
+/** A machine takes a config in before it acts on it, so a check made at once would still see the old state. */
+export function settle({ timeoutMs }: Operation, times = 1): Promise<void> {
+  return sleep(times * Math.min(timeoutMs / 200, 5000));
+}

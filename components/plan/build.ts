@@ -73,6 +73,9 @@ function settingsOf(spec: ClusterSpec, nodes: readonly BuiltNode[]): ClusterReco
     controlPlaneOs: spec.controlPlaneOs,
     protect: spec.protect,
     acknowledge: spec.acknowledge,
+    labels: spec.labels,
+    annotations: spec.annotations,
+    allowJoin: spec.allowJoin,
     groups: spec.groups,
     domains: features.hostsEntries
       ? Object.fromEntries(spec.nodes.flatMap(({ name, domain }) => (domain ? [[name, domain]] : [])))

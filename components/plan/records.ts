@@ -1,5 +1,6 @@
 // What firesteel keeps in Pulumi's state, and what `pulumi preview --json` therefore shows. Fields are only ever added.
-import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Role } from "../spec/model.js";
+import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Owner, Role } from "../spec/model.js";
+import type { Bundle, Clients } from "../spec/bundle.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject } from "../spec/tree.js";
 
@@ -39,6 +40,10 @@ export interface ClusterRecord {
   readonly controlPlaneOs: Os;
   readonly protect: boolean;
   readonly acknowledge: readonly string[];
+  /** These three change only the stack's outputs, which a preview does not show. */
+  readonly labels: ClusterSpec["labels"];
+  readonly annotations: ClusterSpec["annotations"];
+  readonly allowJoin: boolean;
   readonly groups: readonly GroupSpec[];
   /** The `hostsEntries` table is made from these and the nodes; absent where the feature is off. */
   readonly domains?: Readonly<Record<string, string>> | undefined;
@@ -98,4 +103,13 @@ export interface ManifestsRecord {
   readonly kubernetesVersion: string;
   readonly manifests: readonly ManifestSpec[];
   readonly backup?: ClusterRecord["backup"];
+}
+
+/** The `joinCredentials` output: what an owning stack hands to the stacks that join it. */
+export interface JoinCredentials {
+  readonly format: number;
+  readonly owner: Owner;
+  /** Only a worker's part. */
+  readonly bundle: Bundle;
+  readonly clients: Clients;
 }

@@ -5,9 +5,9 @@ import { decode, reportMissing } from "./decode.js";
 import { asMapping, fold, inherit, pick } from "./inherit.js";
 import { Layers } from "./layers.js";
 import { resolveManifests } from "./manifests.js";
-import type { ClusterSpec, Owner } from "./model.js";
+import type { ClusterSpec, GroupSpec, NodeSpec, Owner } from "./model.js";
 import { joinOwner, UNKNOWN_ENDPOINT } from "./owner.js";
-import type { Problems } from "./problems.js";
+import { Problems } from "./problems.js";
 import { substitute } from "./references.js";
 import { checkKeys, resolveGroups } from "./resolve-groups.js";
 import { type ClusterSettings, clusterSchema, settingsShape } from "./schema.js";
@@ -100,3 +100,17 @@ export function resolveCluster(tree: Tree, options: ResolveOptions, problems: Pr
 }
 
 const countOf = (tree: Tree | undefined): number => (tree?.kind === "map" ? tree.entries.size : -1);
+
+/** What decides which resources a cluster has. */
+export interface Outline extends Pick<ClusterSpec, "protect" | "allowJoin" | "join"> {
+  readonly groups: readonly Pick<GroupSpec, "name" | "role">[];
+  readonly nodes: readonly Pick<NodeSpec, "name" | "group" | "role" | "os" | "netboot" | "renamedFrom" | "hooks">[];
+}
+
+/** Reads the outline from arguments in which other values are still stand-ins. Faults are left for `resolveCluster`. */
+export function outlineOf(root: MapTree, directory: string): Outline {
+  const problems = new Problems();
+  const settings = decode(root, settingsShape, problems);
+  const { groups, nodes } = resolveGroups({ root, settings, layers: new Layers(directory, problems), problems }, undefined);
+  return { protect: settings.protect ?? true, allowJoin: settings.allowJoin ?? false, join: settings.join, groups, nodes };
+}

@@ -1,6 +1,7 @@
 import type { Layers } from "./layers.js";
 import type { ManifestSpec } from "./model.js";
 import { type Location, Problems } from "./problems.js";
+import { secretNames } from "./references.js";
 import type { ClusterSettings } from "./schema.js";
 import { child, locate, type MapTree } from "./tree.js";
 import { parseYaml, readText } from "./yaml.js";
@@ -40,6 +41,7 @@ export function resolveManifests(
     if (path) layers.markUsed(path);
     const text = ((path ? readText(path, at("file"), problems) : inline) ?? "").replace(/\r\n/g, "\n");
     checkObjects(text, path ?? at().file, path ? undefined : at("inline"), problems);
+    for (const secret of secretNames(text)) problems.secretUses.set(secret, at(path ? "file" : "inline"));
     return { name, mode, text };
   });
 }

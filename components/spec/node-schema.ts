@@ -41,7 +41,7 @@ export const nodeConfigShape = {
   installDisk: key(v.device, "The disk that the system is installed on, and that is overwritten. There is no default."),
   installDiskSelector: key(
     mapOf(z.string(), z.string()),
-    "Chooses the install disk by `size`, `model`, `serial`, `wwid`, `uuid`, `name`, `modalias`, `type` or `busPath`, in place of `installDisk`.",
+    "Chooses the install disk by `size`, `model`, `serial`, `wwid`, `uuid`, `modalias`, `type` or `busPath`, in place of `installDisk`.",
     talos,
   ),
   wipe: key(z.boolean(), "Clears the install disk before installing. Default: `false`."),

@@ -31,6 +31,8 @@ export class Problems {
   private readonly found = new Map<string, Problem>();
   /** How often `error` was called, repeats included: compare it before and after a step. */
   errorCount = 0;
+  /** Where each `${secret:NAME}` first stands. Only a stack can tell whether it is set. */
+  readonly secretUses = new Map<string, Location>();
 
   error(at: Location, message: string, hint?: string): void {
     this.add({ severity: "error", at, message, hint });

@@ -51,6 +51,7 @@ function substituteScalar(scalar: ScalarTree, vars: Vars, problems: Problems): S
   if (secretNames(text, true).some((name) => name.startsWith(OWN))) {
     problems.error(scalar.at, `secret names that start with "${OWN}" are reserved`, "choose another name");
   }
+  for (const name of secretNames(text)) if (!problems.secretUses.has(name)) problems.secretUses.set(name, scalar.at);
   return text === scalar.text ? scalar : { ...scalar, value: text, text };
 }
 

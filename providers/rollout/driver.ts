@@ -24,6 +24,8 @@ export interface DriverOptions {
    * `probe` finds out which, later calls go there, and `apply` follows the machine to the new one.
    */
   readonly formerly?: string | undefined;
+  /** The `nodeName` before this edit. */
+  readonly formerName?: string | undefined;
   readonly access: Access;
   readonly operation: Operation;
 }
@@ -124,7 +126,10 @@ export interface Driver {
    * After a `removal` it should still answer as `blank` if it can, so that a repeated run sees that it is done.
    */
   wipe(purpose: "removal" | "reinstall"): Promise<void>;
-  /** @param secrets the values of the `${secret:}` that the config uses, to put their placeholders back */
-  observe(secrets: Readonly<Record<string, string>>): Promise<Observation>;
+  /**
+   * @param secrets the values of the `${secret:}` that the config uses, to put their placeholders back
+   * @param earlier the digest after the last `up`: what is as it was then needs no mask
+   */
+  observe(secrets: Readonly<Record<string, string>>, earlier?: string): Promise<Observation>;
   close(): void;
 }

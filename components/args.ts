@@ -1,0 +1,49 @@
+import type { Input } from "@pulumi/pulumi";
+import type { ClusterSpec } from "./spec/model.js";
+import type { ClusterFile } from "./spec/schema.js";
+
+/** These decide which resources exist, so they cannot wait for another resource. */
+export const PLAIN_KEYS = ["groups", "nodes", "role", "netboot", "renamedFrom", "protect", "allowJoin", "join", "hooks"] as const;
+
+type Inputs<T> = T extends readonly (infer Item)[]
+  ? Input<Inputs<Item>[]>
+  : T extends object
+    ? Input<Fields<T>>
+    : [T] extends [boolean]
+      ? Input<boolean>
+      : Input<T>;
+type Named<T> = T extends Record<string, infer Item> ? Record<string, Fields<Item>> : T;
+type Fields<T> = {
+  [Key in keyof T]: Key extends "groups" | "nodes"
+    ? Named<T[Key]>
+    : Key extends "hooks"
+      ? Fields<NonNullable<T[Key]>>
+      : Key extends (typeof PLAIN_KEYS)[number]
+        ? T[Key]
+        : Inputs<T[Key]> | Input<Extract<T[Key], string | boolean>>;
+};
+
+interface Options {
+  /**
+   * Rewrites the loaded cluster before it is rendered.
+   * @default the export `adjust` of the module that the environment variable FIRESTEEL_ADJUST names, if it is set
+   */
+  readonly adjust?: (spec: ClusterSpec) => ClusterSpec;
+}
+
+export interface ClusterFileArgs extends Options {
+  /** The path of a cluster.yaml. */
+  readonly file: string;
+}
+
+/** The keys of cluster.yaml. A value may be another resource's output; the names of groups and nodes may not. */
+export type TypedClusterArgs = Fields<ClusterFile> &
+  Options & {
+    /**
+     * What paths are relative to, and where `patches/` is looked for.
+     * @default the Pulumi project's folder
+     */
+    readonly directory?: string;
+  };
+
+export type ClusterArgs = ClusterFileArgs | TypedClusterArgs;

@@ -1,0 +1,94 @@
+import * as pulumi from "@pulumi/pulumi";
+import { Manifests, Roster, Secrets } from "../providers/resources.js";
+import type { ClusterArgs } from "./args.js";
+import { ClusterReference } from "./cluster-reference.js";
+import { joinCredentialsOf, kubeconfigOf, ownerIn, talosconfigOf } from "./credentials.js";
+import type { Node } from "./node.js";
+import { NodeGroup } from "./node-group.js";
+import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.js";
+import { digestOf } from "./plan/digest.js";
+import { type Built, configuredSecrets, sourceOf } from "./source.js";
+
+function byName<T>({ nodes }: Built, valueOf: (node: Built["nodes"][number]) => T): Record<string, T> {
+  return Object.fromEntries(nodes.map((node) => [node.spec.name, valueOf(node)]));
+}
+
+/** A Kubernetes cluster on bare metal, from a cluster.yaml or from arguments of the same shape. */
+export class Cluster extends pulumi.ComponentResource {
+  /** What a stack exports, for `ClusterReference` and the `firesteel` commands. */
+  readonly outputs: StackOutputs;
+  readonly endpoint: pulumi.Output<string>;
+  /** A secret. It resolves once the control planes are up. */
+  readonly kubeconfig: pulumi.Output<string>;
+  /** A secret. Undefined where no node runs Talos. */
+  readonly talosconfig: pulumi.Output<string | undefined>;
+  readonly groups: Readonly<Record<string, NodeGroup>>;
+  readonly nodes: Readonly<Record<string, Node>>;
+
+  /** @param name part of every child's name, so it must never change; the cluster's own name is in the arguments */
+  constructor(name: string, args: ClusterArgs, opts?: pulumi.ComponentResourceOptions) {
+    // First, so that a faulty file registers nothing.
+    const { outline, build } = sourceOf(name, args);
+    super("firesteel:index:Cluster", name, {}, opts);
+    const joined = outline.join && new ClusterReference(`${name}-owner`, outline.join, { parent: this }).joinCredentials;
+    const { cluster, node } = build(joined && ownerIn(joined));
+    const json = (pick: (built: Built) => unknown): pulumi.Output<string> => cluster.apply((built) => JSON.stringify(pick(built)));
+
+    const imported = new pulumi.Config("firesteel").getSecret("bundle");
+    const secrets = new Secrets(name, { cluster: name, imported }, { parent: this, protect: outline.protect });
+    const roster = new Roster(
+      name,
+      {
+        cluster: name,
+        settings: json((built) => built.roster.settings),
+        nodes: json((built) => byName(built, ({ record }) => record)),
+        revisions: json((built) => byName(built, ({ record, rendered }) => digestOf([JSON.stringify(record), JSON.stringify(rendered.config)]))),
+        secrets: pulumi.secret(JSON.stringify(configuredSecrets())),
+        joined,
+      },
+      { parent: this, dependsOn: [secrets] },
+    );
+
+    // Control planes wait until all of them can boot, since each is asked for etcd data. Workers wait for the control planes.
+    const controlPlanes = Promise.resolve().then(() => outline.nodes.filter(({ role }) => role === "controlplane").map((each) => this.nodes[each.name] as Node));
+    const after = {
+      controlplane: controlPlanes.then((all) => all.flatMap(({ boot }) => boot)),
+      worker: controlPlanes.then((all) => all.map(({ machine }) => machine)),
+    };
+    const groups = outline.groups.map(({ name: group, role }): [string, NodeGroup] => {
+      const members = outline.nodes.filter((each) => each.group === group);
+      const nodes = members.map((each) => ({ cluster: name, outline: each, built: node(each.name), roster, after: after[role] }));
+      return [group, new NodeGroup(`${name}-${group}`, { role, nodes }, { parent: this })];
+    });
+    this.groups = Object.fromEntries(groups);
+    this.nodes = Object.fromEntries(groups.flatMap(([, group]) => Object.entries(group.nodes)));
+    const machines = Object.values(this.nodes).map(({ machine }) => machine);
+    if (!outline.join) new Manifests(name, { cluster: name, objects: json((built) => built.manifests) }, { parent: this, dependsOn: [roster, ...machines] });
+
+    const clients = joined ? joined.apply((text) => JSON.parse(text).clients) : secrets.clients.apply((text) => JSON.parse(text));
+    // An ID stays known in a preview while its resource changes, which other outputs do not.
+    const isUp = pulumi.output(after.worker.then((all) => pulumi.all(all.map(({ id }) => id)).apply(() => true)));
+    const secret = <T>(value: pulumi.Output<T>): pulumi.Output<T> => pulumi.secret(isUp.apply(() => value)) as pulumi.Output<T>;
+    this.endpoint = cluster.apply(({ spec }) => spec.endpoint);
+    this.kubeconfig = secret(cluster.apply((built) => clients.apply((known) => kubeconfigOf(built, known))));
+    this.talosconfig = secret(cluster.apply((built) => clients.apply((known) => talosconfigOf(built, known))));
+    const handOver = (built: Built) => pulumi.all([secrets.bundle, clients]).apply(([bundle, known]) => joinCredentialsOf(built, JSON.parse(bundle), known));
+    const nodeOutputs = ({ record: { group, role, os, addresses, macs, osVersion } }: Built["nodes"][number]): NodeOutputs => ({
+      ...{ group, role, os },
+      ...{ address: addresses[0] as string, mac: macs[0], version: osVersion },
+    });
+    this.outputs = {
+      firesteel: { outputsVersion: OUTPUTS_VERSION },
+      name: cluster.apply(({ spec }) => spec.name),
+      endpoint: this.endpoint,
+      labels: cluster.apply(({ spec }) => spec.labels),
+      annotations: cluster.apply(({ spec }) => spec.annotations),
+      kubernetesVersion: cluster.apply(({ spec }) => spec.kubernetes.version),
+      nodes: cluster.apply((built) => byName(built, nodeOutputs)),
+      kubeconfig: this.kubeconfig,
+      ...(outline.nodes.some(({ os }) => os === "talos") && { talosconfig: this.talosconfig }),
+      ...(outline.allowJoin && { joinCredentials: secret(cluster.apply(handOver)) }),
+    };
+    this.registerOutputs();
+  }
+}

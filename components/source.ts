@@ -1,0 +1,122 @@
+// From a Cluster's arguments to its rendered nodes. Resources are made from the outline at once, so a preview lists
+// every machine even where some values come from resources that do not exist yet.
+import { dirname } from "node:path";
+import * as pulumi from "@pulumi/pulumi";
+import { type ClusterArgs, PLAIN_KEYS } from "./args.js";
+import { type BuiltCluster, type BuiltNode, buildCluster } from "./plan/build.js";
+import { type Outline, outlineOf, readClusterFile, resolveCluster } from "./spec/load.js";
+import type { ClusterSpec, Owner } from "./spec/model.js";
+import { formatProblem, Problems } from "./spec/problems.js";
+import { howToSetSecret } from "./spec/references.js";
+import { formatPath, fromJson, type MapTree, type Path, type Tree } from "./spec/tree.js";
+
+type Secrets = Readonly<Record<string, string>>;
+
+export interface Built extends BuiltCluster {
+  readonly byName: ReadonlyMap<string, BuiltNode>;
+}
+
+export interface Source {
+  readonly outline: Outline;
+  /** @param owner for a `join` stack */
+  build(owner: pulumi.Output<Owner> | undefined): { readonly cluster: pulumi.Output<Built>; node(name: string): pulumi.Output<BuiltNode> };
+}
+
+const isPending = (value: unknown): boolean => pulumi.Output.isInstance(value) || value instanceof Promise;
+
+/** A copy in which `change` has replaced every Output and Promise. */
+function mapPending(value: unknown, change: (path: Path) => unknown, path: Path = []): unknown {
+  if (isPending(value)) return change(path);
+  if (Array.isArray(value)) return value.map((item, index) => mapPending(item, change, [...path, index]));
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPending(item, change, [...path, key])]));
+}
+
+/** Pulumi prints a RunError without a stack trace. */
+function failOnErrors(problems: Problems): void {
+  if (problems.errorCount > 0) throw new pulumi.RunError(problems.errors.map(formatProblem).join("\n"));
+}
+
+/** The values of `firesteel:secrets`. They are only looked at here, and leave as Pulumi secrets. */
+export function configuredSecrets(): Secrets {
+  const values = new pulumi.Config("firesteel").getObject<Record<string, unknown>>("secrets") ?? {};
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, typeof value === "object" ? JSON.stringify(value) : String(value)]));
+}
+
+function reportMissingSecrets(problems: Problems): void {
+  const secrets = configuredSecrets();
+  for (const [name, at] of problems.secretUses) {
+    if (!Object.hasOwn(secrets, name)) problems.error(at, `the secret "${name}" is not set`, howToSetSecret(name));
+  }
+}
+
+export function sourceOf(name: string, args: ClusterArgs): Source {
+  const { adjust: given, ...rest } = args;
+  const hook = process.env.FIRESTEEL_ADJUST;
+  const adjust: (spec: ClusterSpec) => ClusterSpec = given ?? (hook ? require(hook).adjust : (spec) => spec);
+  const { directory: folder = ".", ...data } = rest as { directory?: string; file?: string; groups?: object };
+  const directory = data.file === undefined ? folder : dirname(data.file);
+  const treeOf = (value: unknown): Tree => fromJson(value, (path) => ({ file: `Cluster "${name}": ${formatPath(path) || "arguments"}`, line: 0, col: 0 }));
+
+  function build(tree: Tree, owner: Owner | undefined, only?: ReadonlySet<string>): Built {
+    const problems = new Problems();
+    const spec = resolveCluster(tree, { directory, owner, only }, problems);
+    const built = spec && buildCluster(problems.errorCount === 0 ? adjust(spec) : spec, problems);
+    reportMissingSecrets(problems);
+    for (const warning of only ? [] : problems.warnings) void pulumi.log.warn(`firesteel: ${formatProblem(warning)}`);
+    failOnErrors(problems);
+    const { nodes } = built as BuiltCluster;
+    return { ...(built as BuiltCluster), byName: new Map(nodes.map((node) => [node.spec.name, node])) };
+  }
+
+  const problems = new Problems();
+  const pending: Path[] = [];
+  const tree = data.file === undefined ? treeOf(mapPending(data, (path) => pending.push(path) && "unknown")) : readClusterFile(data.file, problems);
+  for (const path of pending.filter((each) => isStructural(each))) {
+    problems.error(treeOf(undefined).at, `${formatPath(path)} is an Output or a Promise, but decides which resources exist`, "give a plain value");
+  }
+  failOnErrors(problems);
+  const whole = (cluster: pulumi.Output<Built>) => ({ cluster, node: (node: string) => cluster.apply(({ byName }) => byName.get(node) as BuiltNode) });
+
+  if (pending.length === 0 && !(tree?.kind === "map" && tree.entries.has("join"))) {
+    const built = build(tree as Tree, undefined);
+    return { outline: built.spec, build: () => whole(pulumi.output(null).apply(() => built)) };
+  }
+  if (pending.length === 0) {
+    // Checked in full before the owning stack is read, whose name may be what is wrong.
+    const { spec } = build(tree as Tree, undefined);
+    return { outline: spec, build: (owner) => whole(pulumi.output(owner).apply((known) => build(tree as Tree, known as Owner | undefined))) };
+  }
+  const outline = outlineOf(tree as MapTree, directory);
+  return {
+    outline,
+    build(owner) {
+      const resolve = (value: unknown, only?: ReadonlySet<string>): pulumi.Output<Built> =>
+        pulumi.all([value, owner]).apply(([known, knownOwner]) => build(treeOf(known), knownOwner as Owner | undefined, only));
+      const all = whole(resolve(data));
+      if (!pulumi.runtime.isDryRun()) return all;
+      // In a preview, one node's unknown MAC must not make every other node unknown.
+      const nodeOf = (path: Path): string | undefined => (path[0] === "groups" && path[2] === "nodes" ? String(path[3]) : undefined);
+      const waiting = new Set(pending.map(nodeOf));
+      const part = (only: ReadonlySet<string>) => whole(resolve(withNodes(data, only), only));
+      const settled = part(new Set(outline.nodes.map((node) => node.name).filter((node) => !waiting.has(node))));
+      return { cluster: all.cluster, node: (node) => (waiting.has(node) ? part(new Set([node])) : settled).node(node) };
+    },
+  };
+}
+
+function isStructural(path: Path): boolean {
+  const [top, , third] = path;
+  const key = path.at(-1) as (typeof PLAIN_KEYS)[number];
+  const depth = top === "defaults" ? 2 : top === "groups" ? (third === "nodes" && path.length > 3 ? 5 : 3) : 1;
+  return top === "join" || path.length < depth || (path.length === depth && PLAIN_KEYS.includes(key));
+}
+
+/** The arguments with every node but `only` emptied. */
+function withNodes(data: { groups?: object }, only: ReadonlySet<string>): unknown {
+  const groups = Object.entries(data.groups ?? {}).map(([name, group]: [string, { nodes?: object }]) => {
+    const nodes = Object.entries(group.nodes ?? {}).map(([node, value]) => [node, only.has(node) ? value : {}]);
+    return [name, { ...group, nodes: Object.fromEntries(nodes) }];
+  });
+  return { ...data, groups: Object.fromEntries(groups) };
+}

@@ -1,0 +1,125 @@
+// What the boot server answers to one machine's MACs.
+import type { dynamic } from "@pulumi/pulumi";
+import { digestOf } from "../../components/plan/digest.js";
+import { type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
+import { rendererFor } from "../../components/plan/renderers.js";
+import type { BootEntry } from "../../components/spec/renderer.js";
+import type { BootProfile, StoreSettings } from "../boot/profiles.js";
+import { hide } from "../redact.js";
+import { profilesAt } from "../rollout/fleet.js";
+import { messageOf } from "../wait.js";
+import { defined, failures, isKnown, type Run, reporter, runOf, toOptionalJson, WHOLE_CLUSTER } from "./run.js";
+
+interface Inputs {
+  readonly cluster: string;
+  readonly name: string;
+  readonly macs: string;
+  readonly entry: string;
+  /** Added by `check`: of the store's settings, and of what `entry` leaves out. */
+  readonly digests?: string | undefined;
+}
+
+interface Outputs {
+  readonly format: number;
+  readonly cluster: string;
+  readonly name: string;
+  /** Of the inputs. */
+  readonly digest: string;
+  /** Of the profile as it was stored. */
+  readonly stored: string;
+  readonly drift?: string | undefined;
+  /** A secret: the store's settings, since `refresh` and `destroy` have no Roster. */
+  readonly store: string;
+}
+
+const inputsDigest = ({ name, macs, entry, digests }: Inputs): string => digestOf([name, macs, entry, digests]);
+const profileDigest = ({ macs, kernel, initrd, args, served }: BootProfile): string =>
+  digestOf([macs.toSorted(), kernel, initrd, args, Object.entries(served).sort()]);
+
+function storeOf(olds: Outputs): StoreSettings {
+  const store: StoreSettings = JSON.parse(olds.store);
+  hide([store.grpc?.key, store.etcd?.key].filter((key) => key?.includes("-----")));
+  return store;
+}
+
+let hasWarned = false;
+
+async function write(run: Run, id: string, news: Inputs, initial: "pending" | "installed"): Promise<Outputs> {
+  const { fleet } = run.rollout;
+  const node = run.node(news.name) as NodeRecord;
+  const { kernel, initrd, args, assets, served }: BootEntry = JSON.parse(news.entry);
+  const texts = Object.entries(served).map(([key, config]) => [key, rendererFor(node.os).serve(config, fleet.joins)]);
+  const profile: BootProfile = { id, owner: fleet.owner, name: node.name, macs: node.macs, kernel, initrd, args, served: Object.fromEntries(texts) };
+  const profiles = await fleet.profiles();
+  if (!profiles.keepsState && !hasWarned) {
+    hasWarned = true;
+    reporter.warn("boot.store is a stock matchbox, which cannot tell an installed machine from a new one: put the disk first in every machine's boot order, or it may be installed again");
+  }
+  await profiles.put(profile, initial);
+  const { verifyServed } = await import("../boot/verify.js");
+  // A machine that is installed needs its images only when it is installed again.
+  const needsImages = (await profiles.stateOf(node.macs[0] as string)) !== "installed";
+  await verifyServed(fleet.settings.boot?.url as string, profile, needsImages ? assets : []);
+  const stored = profileDigest((await profiles.get(id))?.profile ?? profile);
+  return { format: STATE_FORMAT, cluster: news.cluster, name: news.name, digest: inputsDigest(news), stored, store: JSON.stringify(fleet.bootStore) };
+}
+
+export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
+  async check(olds: Partial<Inputs>, news) {
+    const run = runOf(news);
+    if (!run.isChecked) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
+    if (!isKnown(news.entry) || !run.roster) return { inputs: defined({ ...news, digests: olds.digests }) };
+    const store = JSON.stringify(run.roster.settings.boot?.store);
+    const digests = run.digestsFor(news.entry + store, JSON.parse(olds.digests ?? "{}"), run.node(news.name)?.delivery === "boot");
+    return { inputs: { ...news, digests: toOptionalJson({ ...digests, store: digestOf(store) }) } };
+  },
+
+  async diff(_, olds, news) {
+    return { changes: inputsDigest(news) !== olds.digest || olds.drift !== undefined };
+  },
+
+  async create(news) {
+    const run = runOf(news);
+    const { rollout } = run;
+    const node = run.node(news.name) as NodeRecord;
+    let id = `${rollout.fleet.settings.name}-${node.name}-${node.macs[0]?.replaceAll(":", "")}`;
+    // A renamed node keeps its ID, which may be the one that this node's name gives.
+    const profiles = await rollout.fleet.profiles();
+    while (((await profiles.get(id))?.profile.name ?? node.name) !== node.name) id += "-2";
+    const isRunning = await rollout.mayBeRunning(node, run.attempted.get(node.name)?.node ?? run.attempted.get(node.renamedFrom ?? "")?.node);
+    return { id, outs: await write(run, id, news, isRunning ? "installed" : "pending") };
+  },
+
+  async update(id, olds, news) {
+    const run = runOf(news);
+    const isMoved = olds.store !== JSON.stringify(run.rollout.fleet.bootStore);
+    // A profile that is gone is of a machine that may be running, or merely off: only its own `reinstall` arms it.
+    const outs = await write(run, id, news, "installed");
+    if (isMoved) reporter.progress(`${news.name}: its profile is now in the new store; the old store's copy is left as it is`);
+    return { outs };
+  },
+
+  async read(id, olds) {
+    const outputs = olds as Outputs;
+    try {
+      const found = await (await profilesAt(storeOf(outputs))).get(id);
+      let drift: string | undefined;
+      if (!found) drift = "is missing from the store";
+      else if (profileDigest(found.profile) !== outputs.stored) drift = "was changed in the store";
+      if (drift) reporter.warn(`${outputs.name}: its boot profile ${drift}; "pulumi up" writes it again`);
+      return { id, props: defined({ ...outputs, drift }) };
+    } catch (error) {
+      reporter.warn(`${outputs.name}: its boot profile could not be read (${messageOf(error)})`);
+      // A file that is damaged is written again; a store that is away says nothing about the profile.
+      const { BrokenData } = await import("../boot/records.js");
+      return { id, props: error instanceof BrokenData ? { ...outputs, drift: "is damaged" } : outputs };
+    }
+  },
+
+  async delete(id, olds) {
+    const run = runOf(olds);
+    // With `--replace`, the new resource has just written the same record.
+    if (run.node(olds.name)?.netboot) return;
+    await (await profilesAt(storeOf(olds))).remove(id);
+  },
+};

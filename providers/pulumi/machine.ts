@@ -1,0 +1,118 @@
+// One machine's life, as Pulumi drives it. The work itself is in providers/rollout.
+import type { dynamic } from "@pulumi/pulumi";
+import { digestOf } from "../../components/plan/digest.js";
+import { type NodePlan, type NodeRecord, type NodeState, STATE_FORMAT } from "../../components/plan/records.js";
+import { sharedIdentity } from "../../components/plan/refusals.js";
+import { hide } from "../redact.js";
+import { destroyNode, type StoredAccess } from "../rollout/destroy.js";
+import { findDrift } from "../rollout/drift.js";
+import { operationOn } from "../rollout/fleet.js";
+import { checkMachine, type MachineInputs, stateOf } from "./machine-plan.js";
+import { defined, gate, isKnown, type Run, refuseIfProtected, reporter, runOf } from "./run.js";
+
+export interface MachineOutputs extends Omit<MachineInputs, "config" | "plan" | "maxUnavailable"> {
+  readonly format: number;
+  /** Of the inputs. */
+  readonly digest: string;
+  /** Of the config that the machine was last seen to run. */
+  readonly running?: string | undefined;
+  /** What the last refresh found changed by hand. */
+  readonly drift?: string | undefined;
+  readonly timeoutMs: number;
+  /** A secret: a StoredAccess, since `refresh` and `destroy` have no Roster. */
+  readonly access: string;
+}
+
+const inputsDigest = ({ node, config, digests, installedWith, absent, protect }: MachineInputs): string =>
+  digestOf([node, config, digests, installedWith, absent, protect]);
+
+function accessOf(run: Run, node: NodeRecord, config: string): string {
+  const { fleet } = run.rollout;
+  const access: StoredAccess = { ...fleet.accessTo(node), secrets: fleet.secretsIn(config), kubernetes: fleet.settings.join ? fleet.kubernetesOptions : undefined };
+  return JSON.stringify(access);
+}
+
+function outputsOf(run: Run, news: MachineInputs, running: string | undefined): MachineOutputs {
+  const { cluster, node, digests, installedWith, absent, protect } = news;
+  const record: NodeRecord = JSON.parse(node);
+  const { timeoutMs } = run.rollout.fleet.operation(record);
+  const access = accessOf(run, record, news.config);
+  return defined({ format: STATE_FORMAT, cluster, node, digests, installedWith, absent, protect, digest: inputsDigest(news), running, timeoutMs, access });
+}
+
+function opened(olds: MachineOutputs): { node: NodeRecord; access: StoredAccess } {
+  const access: StoredAccess = JSON.parse(olds.access);
+  hide([access.secrets, access.talos?.key, access.sshKey]);
+  return { node: JSON.parse(olds.node), access };
+}
+
+/** Lets the operations on other nodes find this machine where it is, and check its host key. */
+function remember(run: Run, name: string, olds: MachineOutputs): void {
+  const { node, access } = opened(olds);
+  if (!run.known.has(name)) run.known.set(name, { node, hostKey: access.hostKey, isMember: olds.absent !== "never created" });
+}
+
+async function converge(run: Run, { node, config }: NodeState, plan: NodePlan, olds?: MachineOutputs): Promise<string | undefined> {
+  if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) return olds?.running;
+  return run.rollout.converge(node, config, plan);
+}
+
+export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOutputs> = {
+  check: async (olds, news) => checkMachine(olds, news),
+
+  async diff(_, olds, news) {
+    const run = runOf(olds);
+    if (!isKnown(news.node, news.config)) return { changes: true };
+    const node: NodeRecord = JSON.parse(news.node);
+    remember(run, node.name, olds);
+    // Only a plan of this run counts: on a refresh, `news` holds that of the last.
+    const plan = run.plans.get(node.name);
+    const hasNewKeys = plan && run.roster && run.secrets && olds.access !== accessOf(run, node, news.config);
+    const isDrifted = olds.drift !== undefined && !node.paused;
+    return { changes: Boolean(inputsDigest(news) !== olds.digest || isDrifted || (plan && plan.consequence !== "nothing") || hasNewKeys) };
+  },
+
+  async create(news) {
+    const run = runOf(news);
+    const state = stateOf(news);
+    const running = await converge(run, state, JSON.parse(news.plan as string));
+    return { id: state.node.name, outs: outputsOf(run, news, running) };
+  },
+
+  async update(_, olds, news) {
+    const run = runOf(news);
+    const state = stateOf(news);
+    const running = await converge(run, state, JSON.parse(news.plan as string), olds);
+    return { outs: defined({ ...outputsOf(run, news, running), drift: state.node.paused && olds.drift }) };
+  },
+
+  async read(id, olds) {
+    const outputs = olds as MachineOutputs;
+    const { node, access } = opened(outputs);
+    if (node.paused) return { id, props: outputs };
+    const operation = operationOn(node, outputs.timeoutMs, reporter);
+    const found = await findDrift(node, access, outputs.running, operation);
+    if (!found || (!found.drift && !outputs.drift)) return { id, props: outputs };
+    if (found.drift) operation.warn(`${found.drift}; "pulumi preview --diff" shows it, and "pulumi up" repairs it`);
+    const { cluster, digests, installedWith, protect } = outputs;
+    const absent = found.config ? undefined : "wiped";
+    // As the old inputs, what the machine runs is what the next preview compares the file with.
+    const inputs = { cluster, node: JSON.stringify(found.node), config: JSON.stringify(found.config ?? {}), digests, installedWith, absent, protect };
+    return { id, props: defined({ ...outputs, drift: found.drift ?? "was changed by hand, and changed back" }), inputs: defined(inputs) };
+  },
+
+  async delete(_, olds) {
+    const run = runOf(olds);
+    const { node, access } = opened(olds);
+    if (!run.isChecked) {
+      refuseIfProtected(olds.protect, node.name);
+      if (!olds.absent) await destroyNode(node, access, operationOn(node, olds.timeoutMs, reporter), gate);
+      return;
+    }
+    // A replaced resource, or a machine that came back under another name after a failed removal: it is in use.
+    const heir = run.node(node.name) ?? run.roster?.nodes.find((other) => sharedIdentity(node, other));
+    if (heir || olds.absent === "never created") return;
+    remember(run, node.name, olds);
+    await run.rollout.remove(node, olds.timeoutMs);
+  },
+};

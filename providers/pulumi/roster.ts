@@ -1,0 +1,102 @@
+// The list of nodes. Its `check` sees the old and the new list before any machine is touched, and refuses there.
+import type { dynamic } from "@pulumi/pulumi";
+import { digestOf } from "../../components/plan/digest.js";
+import { type NodeRecord, type RosterRecord, STATE_FORMAT } from "../../components/plan/records.js";
+import { formatRefusal, pairNodes, reviewRoster } from "../../components/plan/refusals.js";
+import { UserError } from "../../components/spec/problems.js";
+import { hide } from "../redact.js";
+import { defined, failures, isKnown, type Run, reporter, runOf, toOptionalJson, WHOLE_CLUSTER } from "./run.js";
+
+const MAX_DEPARTED = 4;
+
+export interface RosterInputs {
+  readonly cluster: string;
+  readonly settings: string;
+  /** NodeRecords by name. */
+  readonly nodes: string;
+  /** For each node, a digest of its Machine's inputs. */
+  readonly revisions: string;
+  /** Taken out by `check`, like `joined`: the state has no need of them. */
+  readonly secrets?: string;
+  readonly joined?: string;
+  /** Added by `check`: the control planes last removed. A failed run may leave their etcd members behind. */
+  readonly departed?: string | undefined;
+}
+
+interface Outputs {
+  readonly format: number;
+  readonly cluster: string;
+  readonly digest: string;
+  /** Tells the secrets that the machines were given. */
+  readonly identity: string;
+  /** The nodes of a cluster that was already running when the stack was made. */
+  readonly adopted?: string | undefined;
+  /** The schematics that the factory has been given. */
+  readonly registered: readonly string[];
+}
+
+export function rosterOf({ settings, nodes }: Partial<RosterInputs>): RosterRecord | undefined {
+  if (settings === undefined || nodes === undefined || !isKnown(settings, nodes)) return undefined;
+  return { settings: JSON.parse(settings), nodes: Object.values(JSON.parse(nodes)) };
+}
+
+const inputsDigest = ({ settings, nodes, revisions }: RosterInputs): string => digestOf([settings, nodes, revisions]);
+
+async function save(run: Run, news: RosterInputs, olds?: Outputs): Promise<Outputs> {
+  const { fleet } = run.rollout;
+  const { registerSchematics } = await import("../talos/factory.js");
+  const adopted = fleet.nodes.filter(({ name, renamedFrom }) => run.adopted.has(name) || run.adopted.has(renamedFrom ?? ""));
+  run.adopted = new Set(adopted.map(({ name }) => name));
+  return defined({
+    format: STATE_FORMAT,
+    cluster: news.cluster,
+    digest: inputsDigest(news),
+    identity: run.digest("identity") as string,
+    adopted: toOptionalJson([...run.adopted]),
+    registered: await registerSchematics(fleet.settings, olds?.registered ?? [], reporter),
+  });
+}
+
+export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
+  async check(olds: Partial<RosterInputs>, { secrets, joined, ...news }) {
+    const run = runOf(news);
+    const [before, after] = [rosterOf(olds), rosterOf(news)];
+    if (before && !run.own) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
+    run.isChecked = true;
+    run.roster = after;
+    run.secrets = isKnown(secrets) ? JSON.parse(secrets ?? "{}") : undefined;
+    run.joined = joined !== undefined && isKnown(joined) ? JSON.parse(joined) : undefined;
+    hide([run.secrets, run.joined?.bundle, run.joined?.clients.talos.key, run.joined?.clients.kubernetes.key]);
+    const revisions: Record<string, string> = JSON.parse(olds.revisions ?? "{}");
+    run.attempted = new Map(before?.nodes.map((node) => [node.name, { node, revision: revisions[node.name] }]));
+    if (!after) return { inputs: defined({ ...news, departed: olds.departed }) };
+
+    const gone: NodeRecord[] = [...JSON.parse(olds.departed ?? "[]"), ...pairNodes(before?.nodes ?? [], after.nodes).removed];
+    const nodeNames = new Set(after.nodes.map(({ nodeName }) => nodeName));
+    run.departed = gone.filter(({ role, nodeName }) => role === "controlplane" && !nodeNames.has(nodeName)).slice(-MAX_DEPARTED);
+    const { refusals, notes } = reviewRoster(before, after);
+    for (const note of notes) reporter.warn(note);
+    return { inputs: defined({ ...news, departed: toOptionalJson(run.departed) }), failures: failures(refusals.map(formatRefusal)) };
+  },
+
+  async diff(_, olds, news) {
+    const run = runOf(olds);
+    if (run.isChecked && run.digest("identity") !== olds.identity) {
+      throw new UserError('refused: the stack\'s secrets are not those that its machines were given; restore the state, or "firesteel secrets import" the saved ones into a new stack');
+    }
+    run.adopted = new Set(JSON.parse(olds.adopted ?? "[]"));
+    return { changes: inputsDigest(news) !== olds.digest };
+  },
+
+  async create(news) {
+    const run = runOf(news);
+    const { fleet } = run.rollout;
+    // Decided once, before anything is touched: later, a machine that answers may be one that this stack set up.
+    if (run.own?.wasImported && (await fleet.anyRunning())) run.adopted = new Set(fleet.nodes.map(({ name }) => name));
+    return { id: news.cluster, outs: await save(run, news) };
+  },
+
+  async update(_, olds, news) {
+    return { outs: await save(runOf(news), news, olds) };
+  },
+};

@@ -1,0 +1,112 @@
+// What the resources of one cluster share during one run of Pulumi, which has a single provider process.
+// Secrets and Roster fill it in, and all others depend on those two. On `refresh` and `destroy` there is no Roster.
+import { createHmac } from "node:crypto";
+import type { dynamic } from "@pulumi/pulumi";
+import { hostsTable } from "../../components/plan/hosts.js";
+import type { JoinCredentials, NodePlan, NodeRecord, RosterRecord } from "../../components/plan/records.js";
+import type { Bundle } from "../../components/spec/bundle.js";
+import { UserError } from "../../components/spec/problems.js";
+import { secretNames } from "../../components/spec/references.js";
+import { engineLog } from "../engine/log.js";
+import type { Clients } from "../pki/clients.js";
+import { redact } from "../redact.js";
+import { Fleet, type KnownMachine, type Reporter } from "../rollout/fleet.js";
+import { Gate } from "../rollout/gate.js";
+import { Rollout } from "../rollout/rollout.js";
+
+/** How Pulumi passes a value that a preview does not know yet. */
+const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+export const isKnown = (...values: unknown[]): boolean => !values.includes(UNKNOWN);
+
+export const gate = new Gate();
+
+let lastLog = Promise.resolve();
+export const flushLog = (): Promise<void> => lastLog;
+
+export const reporter: Reporter = {
+  progress(message) {
+    lastLog = engineLog("info", redact(message), { ephemeral: true });
+  },
+  warn(message) {
+    lastLog = engineLog("warning", `firesteel: ${redact(message)}`);
+  },
+};
+
+export function announce(message: string): void {
+  lastLog = engineLog("info", redact(message));
+}
+
+export const failures = (reasons: readonly string[]): dynamic.CheckFailure[] => reasons.map((reason) => ({ property: "", reason }));
+
+export const WHOLE_CLUSTER =
+  'refused: this run leaves out the cluster\'s Secrets or Roster, so its edit cannot be checked; run it without --target, and hold nodes back with "paused: true"';
+
+export class Run {
+  /** From the stack's config, until Secrets has taken it. */
+  imported?: Bundle | undefined;
+  own?: { readonly bundle: Bundle; readonly clients: Clients; readonly isNew: boolean; readonly wasImported: boolean };
+  /** Whether `Roster.check` ran. The fields below it may still be unknown in a preview. */
+  isChecked = false;
+  roster?: RosterRecord | undefined;
+  secrets?: Readonly<Record<string, string>> | undefined;
+  joined?: JoinCredentials | undefined;
+  /** The Roster's nodes before this edit, and the revision that the run before was taking each to. */
+  attempted = new Map<string, { readonly node: NodeRecord; readonly revision: string | undefined }>();
+  departed: readonly NodeRecord[] = [];
+  adopted: ReadonlySet<string> = new Set();
+  readonly known = new Map<string, KnownMachine>();
+  readonly plans = new Map<string, NodePlan>();
+  private made?: Rollout;
+  private byName?: Map<string, NodeRecord>;
+  private hostsDigest?: string;
+
+  node(name: string): NodeRecord | undefined {
+    this.byName ??= this.roster && new Map(this.roster.nodes.map((node) => [node.name, node]));
+    return this.byName?.get(name);
+  }
+
+  get rollout(): Rollout {
+    const { own, roster, secrets, joined } = this;
+    if (!own || !roster || !secrets) throw new UserError(WHOLE_CLUSTER);
+    this.made ??= new Rollout(new Fleet(roster, { ...own, secrets, joined }, reporter, this.known), gate, {
+      departed: this.departed,
+      isNewCluster: own.isNew && !own.wasImported,
+      isAdopted: (name) => this.adopted.has(name),
+    });
+    return this.made;
+  }
+
+  /** Keyed, since a plain hash of a short secret can be guessed from a pull request. */
+  digest(value: unknown): string | undefined {
+    return this.own && createHmac("sha256", this.own.bundle.certs.os.key).update(JSON.stringify(value)).digest("hex").slice(0, 12);
+  }
+
+  /** Digests of what `text` leaves out. What a preview does not know counts as unchanged. */
+  digestsFor(text: string, before: Readonly<Record<string, string>>, withHosts: boolean): Record<string, string> {
+    const digests: Record<string, string | undefined> = {};
+    for (const name of secretNames(text)) digests[`secret:${name}`] = (this.secrets && this.digest(this.secrets[name])) ?? before[`secret:${name}`];
+    if (withHosts && this.roster?.settings.domains) this.hostsDigest ??= this.digest(hostsTable(this.roster));
+    if (withHosts) digests.hosts = this.roster ? this.hostsDigest : before.hosts;
+    return JSON.parse(JSON.stringify(digests));
+  }
+}
+
+const runs = new Map<string, Run>();
+
+export function runOf({ cluster }: { readonly cluster: string }): Run {
+  const run = runs.get(cluster) ?? new Run();
+  runs.set(cluster, run);
+  return run;
+}
+
+/** Empty maps are left out of the state. */
+export const toOptionalJson = (value: object | undefined): string | undefined =>
+  value && Object.keys(value).length > 0 ? JSON.stringify(value) : undefined;
+
+/** Pulumi cannot carry `undefined`. */
+export const defined = <T extends object>(value: T): T => JSON.parse(JSON.stringify(value));
+
+export function refuseIfProtected(protect: boolean | undefined, what: string): void {
+  if (!protect) return;
+  throw new UserError(`refused: the cluster is protected, so ${what} stays; to destroy it set "protect: false" and run "pulumi up" first; to remove a node, take it out of the file and run "pulumi up" without --target`);
+}

@@ -1,0 +1,64 @@
+// The resource classes: all that the program sees of the providers.
+import * as pulumi from "@pulumi/pulumi";
+
+type Kind = "Secrets" | "Roster" | "BootProfile" | "Machine" | "Manifests";
+
+/**
+ * Pulumi stores a provider's text in the state, twice for each resource. So the provider is this one line, and the
+ * code comes from the installed package. No `diff` looks at the text, so a new release changes no resource.
+ */
+function stub(kind: Kind): pulumi.dynamic.ResourceProvider {
+  const provider = {
+    configure(): void {
+      Object.assign(this, require("node:module").createRequire(`${process.cwd()}/`)("firesteel/providers")[kind]);
+    },
+  };
+  return provider as unknown as pulumi.dynamic.ResourceProvider;
+}
+
+const stubs = new Map<Kind, pulumi.dynamic.ResourceProvider>();
+
+abstract class Resource extends pulumi.dynamic.Resource {
+  constructor(kind: Kind, name: string, props: pulumi.Inputs, opts: pulumi.CustomResourceOptions, secretOutputs?: string[]) {
+    // One object for each kind, so that Pulumi serializes it once.
+    const provider = stubs.get(kind) ?? stub(kind);
+    stubs.set(kind, provider);
+    super(provider, name, props, { ...opts, ...(secretOutputs && { additionalSecretOutputs: secretOutputs }) }, "firesteel", kind);
+  }
+}
+
+/** `cluster` is the Cluster's resource name, by which its resources find each other. Structured values are JSON text. */
+type Props<Key extends string> = { cluster: string } & Record<Key, pulumi.Input<string | undefined>>;
+
+export class Secrets extends Resource {
+  declare readonly bundle: pulumi.Output<string>;
+  declare readonly clients: pulumi.Output<string>;
+
+  constructor(name: string, props: Props<"imported">, opts: pulumi.CustomResourceOptions) {
+    super("Secrets", name, { ...props, bundle: undefined, clients: undefined }, opts, ["bundle", "clients"]);
+  }
+}
+
+export class Roster extends Resource {
+  constructor(name: string, props: Props<"settings" | "nodes" | "revisions" | "secrets" | "joined">, opts: pulumi.CustomResourceOptions) {
+    super("Roster", name, props, opts);
+  }
+}
+
+export class BootProfile extends Resource {
+  constructor(name: string, props: Props<"name" | "macs" | "entry">, opts: pulumi.CustomResourceOptions) {
+    super("BootProfile", name, props, opts, ["store"]);
+  }
+}
+
+export class Machine extends Resource {
+  constructor(name: string, props: Props<"node" | "config">, opts: pulumi.CustomResourceOptions) {
+    super("Machine", name, props, opts, ["access"]);
+  }
+}
+
+export class Manifests extends Resource {
+  constructor(name: string, props: Props<"objects">, opts: pulumi.CustomResourceOptions) {
+    super("Manifests", name, props, opts);
+  }
+}

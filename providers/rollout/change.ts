@@ -1,0 +1,104 @@
+// Brings a running node to what is wanted, inside the gate, and by no more than the preview announced.
+import { consent, drainsForKubelet, someOf } from "../../components/plan/consequence.js";
+import type { NodePlan } from "../../components/plan/records.js";
+import { deleteNode, drain, getNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
+import { briefly, failure, messageOf, NotYet, persist, settle, waitFor } from "../wait.js";
+import type { Gap, Wanted } from "./driver.js";
+import { waitHealthy } from "./health.js";
+import { runHook } from "./hooks.js";
+import type { Task } from "./rollout.js";
+
+export type Permit = Pick<NodePlan, "reboots" | "os" | "kubernetes" | "network">;
+
+const REFRESH = 'run "pulumi refresh", and the next preview says what it takes';
+
+export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promise<Gap> {
+  const hint = `check the machine; for a new disk change "reinstall" on ${node.name}, and to go on without it set "paused: true"`;
+  return waitFor(operation, "it to answer", hint, async () => {
+    const { state, detail } = await driver.probe();
+    if (state === "blank") throw failure(operation, "it has been wiped, and waits for a config", REFRESH);
+    if (state === "foreign") throw failure(operation, `another machine answers there, and is left untouched (${detail})`, "check the address and the MAC");
+    return state === "ours" ? driver.gap(wanted) : new NotYet(detail);
+  });
+}
+
+function refuseUnannounced({ node, operation }: Task, gap: Gap, permit: Permit): void {
+  if (gap.os && !permit.os) throw failure(operation, "it runs another version or image than the state says, and the preview announced no upgrade; nothing was changed", REFRESH);
+  if (gap.reboot && !permit.reboots) {
+    throw failure(operation, `it needs a reboot that the preview did not announce (for ${someOf(gap.paths)}); nothing was changed`, `${REFRESH}, or add "${consent.reboot(node.name)}" to acknowledge`);
+  }
+}
+
+/** Hands over etcd's leadership and empties the node. */
+export async function evacuate({ fleet, node, driver, operation }: Task, nodeName: string): Promise<void> {
+  await runHook(fleet, node, "beforeDisruption", operation);
+  operation.progress("draining");
+  await drain(fleet.kubernetes, nodeName, operation);
+  if (node.role !== "controlplane" || fleet.controlPlanes.length === 1) return;
+  await persist(briefly(operation), "etcd's leadership to pass", () => driver.etcd.handOverLeadership()).catch((error) => {
+    operation.warn(`etcd holds an election instead of a handover (${messageOf(error)})`);
+  });
+}
+
+/** Puts a node back to work. */
+export async function reinstate({ fleet, node, operation }: Task, nodeName = node.nodeName): Promise<void> {
+  await persist(operation, "it to be uncordoned", () => uncordon(fleet.kubernetes, nodeName));
+  await runHook(fleet, node, "afterDisruption", operation);
+}
+
+/** Nothing where there is no such Node, or where the API is down and this change may be its repair. */
+function statusOf({ fleet, node, operation }: Task, nodeName: string): Promise<NodeStatus | undefined> {
+  const read = persist(briefly(operation), "the Kubernetes API", () => getNode(fleet.kubernetes, nodeName));
+  return node.role === "controlplane" ? read.catch(() => undefined) : read;
+}
+
+async function applyAndRestart(task: Task, wanted: Wanted, first: Gap, before: NodeStatus | undefined): Promise<void> {
+  const { driver, operation } = task;
+  try {
+    if (before) await evacuate(task, before.name);
+    if (first.paths.length > 0) await driver.apply(wanted, first);
+  } catch (error) {
+    // It is still running as it was, so it need not stay empty.
+    if (before) await reinstate({ ...task, operation: briefly(operation) }, before.name).catch(() => undefined);
+    throw error;
+  }
+  if (!first.os && !first.reboot) return;
+  await driver.restart(wanted, first);
+  // What only the new system understands can be applied only now.
+  const rest = await gapOf(task, wanted);
+  if (rest.paths.length > 0) await driver.apply(wanted, rest);
+  if (rest.reboot) await driver.restart(wanted, rest);
+}
+
+export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Promise<void> {
+  const { rollout, fleet, node, driver, operation } = task;
+  const oldName = fleet.known.get(node.name)?.node.nodeName ?? node.nodeName;
+  const mustReboot = oldName !== node.nodeName || rollout.isAcknowledged(consent.reboot(node.name));
+  const measure = async (): Promise<Gap> => {
+    const gap = await gapOf(task, wanted);
+    refuseUnannounced(task, gap, permit);
+    return { ...gap, reboot: gap.reboot || (mustReboot && permit.reboots === true && gap.paths.length > 0) };
+  };
+  // A first look outside the gate: a node that is down or has been replaced is named at once, as the cause.
+  const expected = await measure();
+
+  await rollout.inTurn(task, expected.os || expected.reboot ? "down" : "live", async () => {
+    if (node.role === "controlplane" && permit.kubernetes) await rollout.ensureControlPlanesUpgraded(task);
+    const gap = await measure();
+    const restarts = gap.os || gap.reboot;
+    if (restarts && !expected.os && !expected.reboot) throw failure(operation, "it changed while it waited for its turn", 'run "pulumi up" again');
+    const before = await statusOf(task, oldName);
+    if (node.role === "controlplane" && gap.os) await rollout.ensureSnapshot(task);
+    const disrupts = restarts || (gap.paths.length > 0 && drainsForKubelet(node, permit.kubernetes));
+    if (disrupts) await applyAndRestart(task, wanted, gap, before);
+    else if (gap.paths.length > 0 || permit.network) {
+      // With no difference left, a killed run's try may still be waiting to be confirmed.
+      await driver.apply(wanted, gap);
+      await settle(operation);
+    }
+    await waitHealthy(fleet, node, driver, { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined }, operation);
+    if (oldName !== node.nodeName) await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
+    if (disrupts || permit.reboots || before?.cordonedByUs) await reinstate(task);
+    operation.progress("done");
+  });
+}

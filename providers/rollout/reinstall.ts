@@ -1,0 +1,52 @@
+// Wipes a node and installs it anew, because its `reinstall` key changed.
+import { getNode } from "../kubernetes/nodes.js";
+import { failure, NotYet, persist, waitFor } from "../wait.js";
+import { evacuate, reinstate } from "./change.js";
+import { closeGap, forgetOldSelf, provisionAndJoin, setBootState } from "./create.js";
+import type { Presence, Wanted } from "./driver.js";
+import { leave, presenceOf } from "./membership.js";
+import type { Task } from "./rollout.js";
+
+/** A new install shows a new host key, and an earlier run may have got that far. The MAC is checked before another is pinned. */
+async function look(task: Task, probe: () => Promise<Presence>): Promise<Presence> {
+  const access = task.fleet.accessTo(task.node);
+  let presence = await probe();
+  if (presence.state === "foreign" && access.hostKey) {
+    access.hostKey = undefined;
+    presence = await probe();
+  }
+  if (presence.state === "foreign") {
+    throw failure(task.operation, `another machine answers there, and is left untouched (${presence.detail})`, "check the address and the MAC");
+  }
+  return presence;
+}
+
+export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
+  const { rollout, fleet, node, driver, operation } = task;
+  const oldName = fleet.known.get(node.name)?.node.nodeName ?? node.nodeName;
+  await rollout.inTurn(task, "leave", async () => {
+    let { state } = await look(task, () => presenceOf(driver, operation));
+    if (state === "ours") {
+      if (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName))) await evacuate(task, oldName);
+      if (node.role === "controlplane") await leave(fleet, node, driver, operation);
+    }
+    await forgetOldSelf(task);
+    await setBootState(task, "pending");
+    if (state === "unreachable") {
+      // If it comes back with its old system, that is not yet a reinstall.
+      state = await waitFor(operation, "it to boot", "power it on, and have it boot from the network", async () => {
+        const presence = await look(task, () => driver.probe());
+        return presence.state === "unreachable" ? new NotYet(presence.detail) : presence.state;
+      });
+    }
+    if (state === "ours") {
+      operation.progress("wiping");
+      await setBootState(task, "pending");
+      await driver.wipe("reinstall");
+      await forgetOldSelf(task);
+    }
+    await provisionAndJoin(task, wanted);
+    await reinstate(task);
+  });
+  await closeGap(task, wanted, () => false);
+}

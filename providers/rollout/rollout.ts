@@ -1,0 +1,149 @@
+// One run's changes to one cluster: whose turn it is, and the steps that happen once for the whole cluster.
+import pLimit from "p-limit";
+import { consent } from "../../components/plan/consequence.js";
+import type { NodePlan, NodeRecord } from "../../components/plan/records.js";
+import type { JsonObject } from "../../components/spec/tree.js";
+import { failure, type Operation, persist, waitFor } from "../wait.js";
+import type { Driver, Wanted } from "./driver.js";
+import type { Fleet } from "./fleet.js";
+import type { Gate } from "./gate.js";
+import { dropDeadMembers, isFounded } from "./membership.js";
+import { controlPlaneObstacle, type Impact, workerObstacle } from "./obstacles.js";
+
+export interface History {
+  /** Control planes that have left the file, and may still be members of etcd. */
+  readonly departed: readonly NodeRecord[];
+  /** The secrets were made in this very run, so no machine can have had them before. */
+  readonly isNewCluster: boolean;
+  /** The node belongs to a cluster that was running before the stack was made. */
+  isAdopted(name: string): boolean;
+}
+
+/** One node's part in the run. */
+export interface Task {
+  readonly rollout: Rollout;
+  readonly fleet: Fleet;
+  readonly node: NodeRecord;
+  readonly driver: Driver;
+  readonly operation: Operation;
+}
+
+export class Rollout {
+  /** etcd takes one new member at a time. */
+  readonly joining = pLimit(1);
+  private readonly steps = new Map<string, Promise<void>>();
+
+  constructor(
+    readonly fleet: Fleet,
+    readonly gate: Gate,
+    readonly history: History,
+  ) {}
+
+  /** @returns the digest of the config that the machine now runs */
+  converge(node: NodeRecord, config: JsonObject, plan: NodePlan): Promise<string> {
+    return this.run(node, this.fleet.operation(node), async (task) => {
+      const wanted = this.fleet.wanted(config);
+      if (plan.consequence === "create") await (await import("./create.js")).createNode(task, wanted);
+      else if (plan.consequence === "reinstall") await (await import("./reinstall.js")).reinstallNode(task, wanted);
+      else await (await import("./change.js")).changeNode(task, wanted, plan);
+      this.fleet.known.set(node.name, { node, isMember: true });
+      const secrets = this.fleet.secretsIn(JSON.stringify(config));
+      return (await persist(task.operation, "its config", () => task.driver.observe(secrets))).digest;
+    });
+  }
+
+  remove(node: NodeRecord, timeoutMs: number): Promise<void> {
+    return this.run(node, this.fleet.operation(node, timeoutMs), async (task) => (await import("./remove.js")).removeNode(task));
+  }
+
+  isAcknowledged(name: string): boolean {
+    return this.fleet.settings.acknowledge.includes(name);
+  }
+
+  /** Whether a new boot profile must send the machine to its disk. */
+  async mayBeRunning(node: NodeRecord, before: NodeRecord | undefined): Promise<boolean> {
+    if (this.history.isNewCluster) return false;
+    if (this.history.isAdopted(node.name)) return !this.isAcknowledged(consent.install(node.name));
+    if (before && !before.netboot) return true;
+    return !node.paused && (await this.fleet.with(node, (driver) => driver.probe())).state === "ours";
+  }
+
+  /** Runs `work` when the cluster can spare the node. `joining` is a control plane that is only being added. */
+  async inTurn<T>({ node, operation }: Task, impact: Impact | "joining", work: () => Promise<T>): Promise<T> {
+    const { fleet, history } = this;
+    if (node.role === "worker") {
+      const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
+      const obstacle = (busy: ReadonlySet<string>) => workerObstacle(fleet, node, limit, busy);
+      return this.gate.pass({ lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle }, work);
+    }
+    await this.once("dead members", () => dropDeadMembers(fleet, history.departed));
+    const obstacle = async () => (impact === "joining" ? undefined : controlPlaneObstacle(fleet, node, impact, history.departed));
+    return this.gate.pass({ lane: fleet.owner, limit: 1, name: node.name, together: impact === "joining", operation, obstacle }, work);
+  }
+
+  /** The first control plane to get here founds the cluster, if nobody ever has. */
+  ensureFounded({ node, driver, operation }: Task, wanted: Wanted): Promise<void> {
+    return this.once("bootstrap", async () => {
+      const { fleet, history } = this;
+      if (!history.isNewCluster && (await isFounded(fleet, fleet.controlPlanes, operation))) return;
+      if (history.isAdopted(node.name) || fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember)) {
+        throw failure(operation, "the cluster has run before, but no control plane holds its etcd data", 'bring it back with "firesteel restore"; a bootstrap would start an empty cluster');
+      }
+      operation.progress("bootstrapping etcd");
+      await driver.bootstrap(wanted);
+    });
+  }
+
+  /** Before the first upgrade of a control plane in this run. */
+  ensureSnapshot({ operation }: Task): Promise<void> {
+    return this.once("snapshot", async () => {
+      const { fleet } = this;
+      const { saveSnapshot } = await import("../backup/save.js");
+      const save = (driver: Driver): Promise<string> =>
+        saveSnapshot({ cluster: fleet.filled(fleet.settings), bundle: fleet.keys.bundle, snapshot: driver.etcd.snapshot(), operation });
+      const place = await waitFor(operation, "a snapshot of etcd", "no control plane is upgraded without one", () => fleet.onHealthyControlPlane(operation, save));
+      operation.progress(`saved a snapshot of etcd to ${place}`);
+    });
+  }
+
+  /** Every API server moves before any kubelet does. The caller holds the control planes' turn. */
+  ensureControlPlanesUpgraded(task: Task): Promise<void> {
+    return this.once("components", async () => {
+      const { fleet } = this;
+      for (const node of fleet.controlPlanes) {
+        const operation = fleet.operation(node);
+        if (node.paused) {
+          operation.warn("it is paused, so its API server stays behind the kubelets until it is unpaused");
+          continue;
+        }
+        if (!fleet.known.get(node.name)?.isMember) continue;
+        this.gate.throwIfClosed(operation);
+        await fleet.with(node, async (driver) => {
+          const seen = await persist(operation, "it to answer", async () => {
+            const { state, detail } = await driver.probe();
+            if (state !== "ours") throw new Error(detail);
+            return driver.observe({});
+          });
+          if (seen.apiServerVersion !== node.apiServerVersion) await this.ensureSnapshot(task);
+          await driver.upgradeControlPlane(fleet.settings, fleet.kubernetes);
+        });
+      }
+    });
+  }
+
+  private once(name: string, step: () => Promise<void>): Promise<void> {
+    const done = this.steps.get(name) ?? step();
+    this.steps.set(name, done);
+    return done;
+  }
+
+  private async run<T>(node: NodeRecord, operation: Operation, work: (task: Task) => Promise<T>): Promise<T> {
+    this.gate.throwIfClosed(operation);
+    try {
+      return await this.fleet.with(node, (driver) => work({ rollout: this, fleet: this.fleet, node, driver, operation }), operation);
+    } catch (error) {
+      this.gate.close(`${node.name} failed`);
+      throw error;
+    }
+  }
+}

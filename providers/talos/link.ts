@@ -1,0 +1,107 @@
+// Finds a Talos machine, and tells whether it is the right one.
+import { X509Certificate } from "node:crypto";
+import { status } from "@grpc/grpc-js";
+import type { NodeRecord } from "../../components/plan/records.js";
+import type { Credential } from "../../components/spec/bundle.js";
+import type { JsonObject } from "../../components/spec/tree.js";
+import { withPort } from "../../components/spec/values.js";
+import { factsOf, parseConfig } from "../../components/talos/index.js";
+import type { DriverOptions, Presence } from "../rollout/driver.js";
+import { messageOf, type Operation } from "../wait.js";
+import { isIssuedBy, isMaintenance, peekCertificate, TalosClient, TalosError } from "./api/client.js";
+
+const PORT = 50_000;
+
+export const hasCode = (error: unknown, ...codes: status[]): error is TalosError => error instanceof TalosError && codes.includes(error.code);
+
+/** The call may or may not have reached the machine. */
+export const isLost = (error: unknown): boolean => hasCode(error, status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED);
+
+export class TalosLink {
+  readonly node: NodeRecord;
+  readonly operation: Operation;
+  /** Where the machine is once it has the wanted config. */
+  readonly home: string;
+  private readonly credential: Credential;
+  private places: readonly string[];
+  private found?: { readonly client: TalosClient; readonly state: "ours" | "blank" } | undefined;
+
+  constructor(private readonly options: DriverOptions) {
+    const { node, formerly, access, operation } = options;
+    this.node = node;
+    this.operation = operation;
+    this.credential = access.talos as Credential;
+    this.home = withPort(node.dial ?? (node.addresses[0] as string), PORT);
+    this.places = [...new Set([this.home, ...[formerly, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : []))])];
+  }
+
+  /** Always over a new connection. With several places to look, the most promising answer counts. */
+  async probe(places = this.places): Promise<Presence> {
+    this.close();
+    const answers: Presence[] = [];
+    for (const place of places) {
+      const presence = await this.probeAt(place).catch((error: unknown): Presence => ({ state: "unreachable", detail: messageOf(error) }));
+      if (this.found) return presence;
+      // A maintenance address is often a lease, which another machine may hold by now.
+      answers.push(presence.state === "foreign" && places.length > 1 && place !== this.home ? { ...presence, state: "unreachable" } : presence);
+    }
+    const detail = answers.map((answer, index) => (answers.length > 1 ? `${places[index]}: ${answer.detail}` : answer.detail)).join("; ");
+    return { state: answers[0]?.state ?? "unreachable", detail };
+  }
+
+  /** Calls the machine that the last probe identified. After a lost connection it is identified anew. */
+  async call<T>(work: (client: TalosClient) => Promise<T>, state: "ours" | "blank" = "ours"): Promise<T> {
+    if (this.found?.state !== state) {
+      const presence = await this.probe();
+      if (presence.state !== state) throw new Error(presence.detail);
+    }
+    try {
+      return await work((this.found as { client: TalosClient }).client);
+    } catch (error) {
+      if (isLost(error)) this.close();
+      throw error;
+    }
+  }
+
+  async config(): Promise<JsonObject> {
+    return parseConfig(await this.call((client) => client.machineConfig("v1alpha1")));
+  }
+
+  /** Throws while the machine is installing, upgrading or on its way down: what it says then is about to change. */
+  async checkSettled(): Promise<void> {
+    const { stage } = await this.call((client) => client.machineStatus());
+    if (stage !== "booting" && stage !== "running") throw new Error(`it is in the stage "${stage}"`);
+  }
+
+  close(): void {
+    this.found?.client.close();
+    this.found = undefined;
+  }
+
+  private async probeAt(place: string): Promise<Presence> {
+    const certificate = await peekCertificate(place);
+    const isOurs = isIssuedBy(certificate, new X509Certificate(this.credential.ca));
+    if (!isOurs && !isMaintenance(certificate)) return { state: "foreign", detail: "it belongs to another cluster: its certificate is from another CA" };
+    const client = new TalosClient(place, isOurs ? this.credential : undefined);
+    try {
+      const fault = await this.identityFault(client, isOurs);
+      if (fault) return { state: "foreign", detail: fault };
+      this.found = { client, state: isOurs ? "ours" : "blank" };
+      return { state: this.found.state, detail: isOurs ? "it is configured" : "it is in maintenance mode" };
+    } finally {
+      if (this.found?.client !== client) client.close();
+    }
+  }
+
+  private async identityFault(client: TalosClient, isOurs: boolean): Promise<string | undefined> {
+    const { macs, nodeName } = this.node;
+    if (macs.length > 0) {
+      const shown = await client.hardwareAddresses();
+      if (shown.length === 0) throw new Error("it lists no network link yet");
+      return shown.some((mac) => macs.includes(mac)) ? undefined : `its MAC is ${shown.slice(0, 4).join(", ")}, not ${macs.join(" or ")}`;
+    }
+    if (!isOurs) return undefined;
+    const shown = factsOf(parseConfig(await client.machineConfig("v1alpha1"))).nodeName;
+    return ["", nodeName, this.options.formerName].includes(shown) ? undefined : `its hostname is ${shown}, not ${nodeName}`;
+  }
+}
