@@ -1,4 +1,4 @@
 // Stands in for `pulumi-resource-pulumi-nodejs`: starts the SDK's own dynamic provider, which reads the same arguments.
-import { resolveSdk } from "./sdk.js";
+import { runSdk } from "./sdk.js";
 
-require(resolveSdk("cmd/dynamic-provider", process.cwd()));
+runSdk("cmd/dynamic-provider", ["runtime/closure/codePaths.js", "runtime/closure/serializeClosure.js"]);

@@ -4,7 +4,6 @@ import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData } f
 import { LanguageRuntimeService } from "@pulumi/pulumi/proto/language_grpc_pb.js";
 import { GetRequiredPluginsResponse, type RunRequest, RunResponse } from "@pulumi/pulumi/proto/language_pb.js";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb.js";
-import { resolveSdk } from "./sdk.js";
 
 /** The SDK's exit status for a failure that it has already shown to the user. */
 const ALREADY_REPORTED = 32;
@@ -28,7 +27,8 @@ function startProgram(request: RunRequest): ChildProcess {
     "dry-run": request.getDryrun(),
   };
   const args = Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}`, String(value)] : []));
-  return spawn(process.execPath, [resolveSdk("cmd/run", directory), ...args, info?.getEntryPoint() ?? "."], {
+  return spawn(process.execPath, [require.resolve("./run-program.js"), ...args, info?.getEntryPoint() ?? "."], {
+    cwd: directory,
     stdio: ["ignore", "inherit", "inherit"],
     env: {
       ...process.env,
