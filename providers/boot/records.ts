@@ -9,6 +9,7 @@ import { digestOf, type Store } from "./stores/store.js";
 
 export const FORMAT = 1;
 export const RECORDS = "firesteel/machines";
+export const CLAIMS = "firesteel/macs";
 const MAX_MACS = 32;
 
 /** In the order in which a machine passes through them. */
@@ -28,23 +29,6 @@ export interface BootProfile extends NetBoot {
 export interface MachineRecord {
   readonly profile: BootProfile;
   readonly state: InstallState;
-}
-
-export interface Profiles {
-  /** False for a stock matchbox, which cannot note by itself that a machine is installed. */
-  readonly keepsState: boolean;
-  /** Keeps the furthest state among the record and those whose MACs it takes over; `initial` where there is none. */
-  put(profile: BootProfile, initial: "pending" | "installed"): Promise<void>;
-  /** `macs` leaves out those that were released or taken over. An outage is an error. */
-  get(id: string): Promise<MachineRecord | undefined>;
-  list(onBroken: (error: UserError) => void): Promise<MachineRecord[]>;
-  remove(id: string): Promise<void>;
-  /** Fails where no profile has the MAC. */
-  setState(mac: string, state: InstallState): Promise<void>;
-  stateOf(mac: string): Promise<InstallState | undefined>;
-  /** Frees a MAC whoever owns it, and says whether anybody did. */
-  release(mac: string): Promise<boolean>;
-  close(): Promise<void>;
 }
 
 /** A stored file that cannot be understood. Its message never quotes the file, which may hold secrets. */
@@ -100,7 +84,7 @@ export function fileNameOf(id: string): string {
 }
 
 export const recordKey = (id: string): string => `${RECORDS}/${fileNameOf(id)}.json`;
-export const claimKey = (mac: string): string => `firesteel/macs/${mac.replaceAll(":", "-")}.json`;
+export const claimKey = (mac: string): string => `${CLAIMS}/${mac.replaceAll(":", "-")}.json`;
 
 /** Tells one version of a profile from another. Anybody may read it, so the configs' text has no part in it. */
 export function publicDigest({ id, owner, name, macs, kernel, initrd, args, served }: BootProfile): string {

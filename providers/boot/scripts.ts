@@ -18,6 +18,13 @@ iseq \${platform} pcbios && sanboot --no-describe --drive 0x80 ||
 exit 1
 `;
 
+/** The same for a stock matchbox, whose scripts all start with `kernel`: with no file, that command does nothing. */
+export const TO_DISK_AS_PROFILE: NetBoot = {
+  kernel: "; iseq ${platform} pcbios && sanboot --no-describe --drive 0x80 || exit 1",
+  initrd: [],
+  args: [],
+};
+
 export const GRUB_TO_DISK = `echo "firesteel: this machine is installed, and boots from its disk"
 if [ "$grub_platform" = "pc" ]; then
 set root=(hd0)

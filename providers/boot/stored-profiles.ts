@@ -13,7 +13,6 @@ import {
   macOrFail,
   noProfile,
   ownedElsewhere,
-  type Profiles,
   RECORDS,
   recordKey,
 } from "./records.js";
@@ -22,11 +21,14 @@ import { type Store, type Transaction, transact } from "./stores/store.js";
 type Source = Pick<Transaction, "read">;
 
 /** The rules of ownership and of install states, the same over every store. */
-export class StoredProfiles implements Profiles {
-  readonly keepsState = true;
+export class StoredProfiles {
+  constructor(
+    readonly store: Store,
+    /** False for a stock matchbox, which cannot note by itself that a machine is installed. */
+    readonly keepsState = true,
+  ) {}
 
-  constructor(readonly store: Store) {}
-
+  /** Keeps the furthest state among the record and those whose MACs it takes over; `initial` where there is none. */
   async put(given: BootProfile, initial: "pending" | "installed"): Promise<void> {
     const profile = checkProfile(given);
     const { id, owner, name, macs } = profile;
@@ -51,6 +53,7 @@ export class StoredProfiles implements Profiles {
     });
   }
 
+  /** `macs` leaves out those that were released or taken over. An outage is an error. */
   async get(id: string): Promise<MachineRecord | undefined> {
     const record = await this.record(this.store, id);
     return record && this.withHeldMacs(record);
@@ -80,6 +83,7 @@ export class StoredProfiles implements Profiles {
     });
   }
 
+  /** Fails where no profile has the MAC. */
   async setState(mac: string, state: InstallState): Promise<void> {
     if (!(await this.changeState(macOrFail(mac), () => state))) throw noProfile(mac);
   }
@@ -93,6 +97,7 @@ export class StoredProfiles implements Profiles {
     return (await this.holder(this.store, macOrFail(mac)))?.state;
   }
 
+  /** Frees a MAC whoever owns it, and says whether anybody did. */
   async release(text: string): Promise<boolean> {
     const mac = macOrFail(text);
     return transact(this.store, async (transaction) => {

@@ -1,11 +1,14 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Logger } from "pino";
 import { messageOf } from "../../wait.js";
+import type { Catalog } from "../matchbox/catalog.js";
+import { TemplateError } from "../matchbox/template-syntax.js";
 import { IPXE_ASK_AGAIN, IPXE_BOOTSTRAP } from "../scripts.js";
-import { type ServedStore, StoreUnavailable } from "../stores/store.js";
+import { StoreUnavailable } from "../stores/store.js";
 import { UnknownRecorder } from "../unknown.js";
 import { sendAsset } from "./assets.js";
 import { type Answer, type BootRequest, macOf, parseLabels, refusal, TEXT } from "./exchange.js";
+import { groupAnswer } from "./group-routes.js";
 import { MachineRoutes } from "./machine-routes.js";
 import { Metrics } from "./metrics.js";
 
@@ -18,7 +21,7 @@ const FIXED = new Map([
 const ASSETS = "/assets/";
 
 export interface HandlerOptions {
-  readonly store: ServedStore;
+  readonly catalog: Catalog;
   readonly log: Logger;
   readonly assetsPath?: string | undefined;
   readonly staleInstallMs?: number | undefined;
@@ -30,10 +33,11 @@ export class Handler {
   private readonly metrics: Metrics;
 
   constructor(private readonly options: HandlerOptions) {
-    const { store, log } = options;
+    const { catalog, log } = options;
+    const { store } = catalog;
     this.machines = new MachineRoutes(store, options.staleInstallMs);
     this.unknown = new UnknownRecorder(store, (error) => log.warn(`unknown machines are not saved: ${error.message}`));
-    this.metrics = new Metrics({ brokenFiles: () => 0, storeStaleMs: () => store.staleMs() });
+    this.metrics = new Metrics({ brokenFiles: () => catalog.broken.size, storeStaleMs: () => store.staleMs() });
   }
 
   async handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -82,7 +86,7 @@ export class Handler {
     response: ServerResponse,
   ): Answer | Promise<Answer | undefined> {
     const { method, path } = request;
-    const { assetsPath, store } = this.options;
+    const { assetsPath, catalog } = this.options;
     if (path === "/installed" ? method !== "POST" : method !== "GET" && method !== "HEAD") {
       response.setHeader("Allow", path === "/installed" ? "POST" : "GET, HEAD");
       return refusal(405, "method not allowed");
@@ -93,7 +97,7 @@ export class Handler {
     if (path === "/metrics")
       return this.metrics.scrape().then((text) => ({ status: 200, outcome: "metrics", ...text }));
     if (path === "/healthz") {
-      return store.staleMs() > this.machines.staleInstallMs
+      return catalog.store.staleMs() > this.machines.staleInstallMs
         ? refusal(503, "the store is away")
         : { status: 200, body: "ok\n", outcome: "healthy" };
     }
@@ -105,18 +109,24 @@ export class Handler {
     const mac = macOf(request.labels);
     const own = mac && (await this.machines.answer(request, mac));
     if (own) return own;
-    if (mac && (request.path === "/ipxe" || request.path === "/grub")) {
+    if (request.path === "/installed") return refusal(404, "no machine has this MAC");
+    const { catalog } = this.options;
+    const entry = catalog.groups.select(request.labels);
+    if (mac && !entry && (request.path === "/ipxe" || request.path === "/grub")) {
       this.metrics.unknownRequests.inc();
       this.unknown.note(mac, request.address, request.labels);
     }
-    return refusal(404, "no profile or group matches");
+    if (!entry) return refusal(404, "no profile or group matches");
+    if (entry.group instanceof Error) throw entry.group;
+    return groupAnswer(catalog, request, entry.group);
   }
 
-  /** The cause goes to the log alone: it names files and hosts that a stranger need not learn of. */
+  /** Most causes go to the log alone: they name files and hosts that a stranger need not learn of. */
   private failure({ path }: BootRequest, error: unknown): Answer {
+    if (error instanceof TemplateError) return refusal(500, error.message);
     if (!(error instanceof StoreUnavailable))
       return refusal(500, "the stored data is broken; the server's log says where");
-    if (path === "/ipxe" && this.options.store.staleMs() > 0)
+    if (path === "/ipxe" && this.options.catalog.store.staleMs() > 0)
       return { status: 200, body: IPXE_ASK_AGAIN, outcome: "wait" };
     return refusal(503, "the store cannot be used; the server's log says why");
   }

@@ -32,7 +32,6 @@ export class MachineRoutes {
   private readonly profiles: StoredProfiles;
   private readonly recordKeyOf: Reader<string>;
   private readonly summaryOf: Reader<Summary>;
-  private readonly bytesOf: Reader<Buffer>;
   /** The records of machines that reported their install while the store could not take the news. */
   private readonly unsavedReports = new Set<string>();
 
@@ -51,7 +50,6 @@ export class MachineRoutes {
       }
       return { name: profile.name, macs: profile.macs, state, ipxe: state === "installed" ? "" : ipxeScript(profile) };
     });
-    this.bytesOf = (key) => store.reader((bytes) => bytes)(key);
   }
 
   /** Nothing where the MAC has no record. */
@@ -71,7 +69,7 @@ export class MachineRoutes {
       };
     }
 
-    const bytes = await this.bytesOf(key);
+    const bytes = await this.store.peek(key);
     if (!bytes) return refusal(404, "the profile was just removed", match);
     const { profile, state } = decodeRecord(this.store, bytes, key);
     if (request.path === "/metadata") {

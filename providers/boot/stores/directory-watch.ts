@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { setImmediate as yieldToRequests } from "node:timers/promises";
 import type { Listener } from "./store.js";
 
-const SCAN_EVERY_MS = 3000;
+/** Plus 2 ms a file, which keeps the scan of a large folder to a small share of the time. */
+const SCAN_EVERY_MS = 2000;
 const FILES_PER_TURN = 100;
 /** Timestamps are coarse, so a file this young may change again without its stamp changing. */
 const SETTLED_MS = 2000;
@@ -86,14 +87,17 @@ export class FolderWatch {
   }
 
   private scanLater(): void {
-    this.timer = setTimeout(async () => {
-      let count = 0;
-      for (const name of this.subscribeAndList()) {
-        this.check(name);
-        if (++count % FILES_PER_TURN === 0) await yieldToRequests();
-      }
-      if (!this.closed) this.scanLater();
-    }, SCAN_EVERY_MS).unref();
+    this.timer = setTimeout(
+      async () => {
+        let count = 0;
+        for (const name of this.subscribeAndList()) {
+          this.check(name);
+          if (++count % FILES_PER_TURN === 0) await yieldToRequests();
+        }
+        if (!this.closed) this.scanLater();
+      },
+      SCAN_EVERY_MS + 2 * this.known.size,
+    ).unref();
   }
 }
 

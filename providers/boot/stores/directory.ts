@@ -62,6 +62,10 @@ export class DirectoryStore implements ServedStore {
     );
   }
 
+  peek(key: string): Promise<Buffer | undefined> {
+    return this.read(key);
+  }
+
   /** One `stat` a call: another process's write is seen by the very next one. */
   reader<T>(parse: Parse<T>): Reader<T> {
     const cache = new Map<string, { path: string; stamp: Stamp; value: T }>();

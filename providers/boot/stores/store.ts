@@ -37,7 +37,9 @@ export type Listener = (key: string, value: Buffer | Error | undefined) => void;
 
 /** A store that a server answers from. */
 export interface ServedStore extends Store {
-  /** Reads like `read`, but may keep what it parsed, and in an outage answers from the last known state. */
+  /** Like `read`, but in an outage it may answer from the last known state. */
+  peek(key: string): Promise<Buffer | undefined>;
+  /** Like `peek`, and may keep what it parsed. */
   reader<T>(parse: Parse<T>): Reader<T>;
   /** Reports every key in a folder now, and each change from then on. */
   watch(folder: string, listener: Listener): void;

@@ -1,0 +1,106 @@
+import { copyFileSync, existsSync, mkdirSync, renameSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import type { Command } from "commander";
+import type { BuiltCluster } from "../../components/plan/build.js";
+import { UserError } from "../../components/spec/problems.js";
+import type { Asset } from "../../components/spec/renderer.js";
+import type { Progress } from "../../providers/boot/download.js";
+import { FIRMWARE, TFTP_FOLDER } from "../../providers/boot/firmware.js";
+
+interface Flags {
+  assetsPath: string;
+  mirror?: string;
+  ipxePath: string;
+  tftp: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .description("download and verify the images that machines boot and install from, and iPXE for TFTP")
+    .argument("<file...>", "a cluster.yaml, or several")
+    .requiredOption("--assets-path <dir>", "the boot server's --assets-path")
+    .option("--mirror <url>", "fetch https://HOST/PATH from <url>/HOST/PATH")
+    .option("--ipxe-path <dir>", "copy the iPXE builds that are here, instead of downloading them", "/usr/lib/ipxe")
+    .option("--no-tftp", "leave out iPXE")
+    .addHelpText(
+      "after",
+      "\nExample:\n  firesteel assets stacks/prod/cluster.yaml --assets-path /var/lib/firesteel/assets",
+    )
+    .action(async (files: string[], flags: Flags) => {
+      if (flags.mirror && !/^https?:\/\/./.test(flags.mirror)) command.error("error: --mirror takes an http(s) URL");
+      const { loadOrFail } = await import("../load.js");
+      await fetchAll(files.map(loadOrFail), flags);
+    });
+}
+
+/** A bar on a terminal, and elsewhere a line for each quarter of a large file. */
+function progressOf(name: string): Progress {
+  let [shownAt, quarter] = [0, 0];
+  return (bytes, total) => {
+    const share = total ? bytes / total : 0;
+    const size = `${(bytes / 2 ** 20).toFixed(1)}${total ? ` of ${(total / 2 ** 20).toFixed(1)}` : ""} MiB`;
+    if (process.stderr.isTTY && Date.now() - shownAt > 100) {
+      shownAt = Date.now();
+      const line = `[${"#".repeat(Math.min(share, 1) * 20).padEnd(20, "-")}] ${size} ${name}`;
+      process.stderr.write(`\r\x1b[K${line.slice(0, (process.stderr.columns || 80) - 1)}`);
+    } else if (!process.stderr.isTTY && bytes > 2 ** 20 && Math.floor(share * 4) > quarter) {
+      quarter = Math.floor(share * 4);
+      console.error(`${name}: ${size}`);
+    }
+  };
+}
+
+/** Copies what it can, and gives the rest to download. A file that is there stays: it may be the user's own build. */
+function missingIpxe(clusters: readonly BuiltCluster[], { assetsPath, ipxePath }: Flags): Asset[] {
+  const archs = new Set(clusters.flatMap(({ spec }) => spec.nodes.flatMap((node) => (node.netboot ? node.arch : []))));
+  return FIRMWARE.filter(({ arch }) => archs.has(arch)).flatMap(({ file, url }) => {
+    const path = `${TFTP_FOLDER}/${file}`;
+    const [source, target] = [join(ipxePath, file), join(assetsPath, path)];
+    if (existsSync(target)) console.log(`kept ${path}`);
+    else if (existsSync(source)) {
+      mkdirSync(dirname(target), { recursive: true });
+      copyFileSync(source, `${target}.part`);
+      renameSync(`${target}.part`, target);
+      console.log(`copied ${path} from ${source}`);
+    } else return [{ path, url }];
+    return [];
+  });
+}
+
+async function fetchAll(clusters: readonly BuiltCluster[], flags: Flags): Promise<void> {
+  const { download, fetchText } = await import("../../providers/boot/download.js");
+  const { messageOf } = await import("../../providers/wait.js");
+  const source = (url: string): string =>
+    flags.mirror ? url.replace(/^https?:\/\//, () => `${flags.mirror?.replace(/\/+$/, "")}/`) : url;
+
+  const wanted = new Map<string, { asset: Asset; prepare?: () => Promise<unknown> }>();
+  for (const { spec, nodes } of clusters) {
+    for (const { boot, schematicText: body } of nodes.map(({ rendered }) => rendered)) {
+      // The Image Factory builds only a schematic that it has been sent. A mirror holds what was built.
+      const register = () => fetchText(`${spec.talos?.factory}/schematics`, { method: "POST", body: body ?? "" });
+      for (const asset of boot?.assets ?? [])
+        wanted.set(asset.path, { asset, ...(body && !flags.mirror && { prepare: register }) });
+    }
+  }
+  if (wanted.size === 0) console.error("No images are needed: no node boots from the network with cachedInstall.");
+  for (const asset of flags.tftp ? missingIpxe(clusters, flags) : []) wanted.set(asset.path, { asset });
+
+  const faults: string[] = [];
+  for (const {
+    asset: { path, url, checksumsUrl },
+    prepare,
+  } of wanted.values()) {
+    const mirrored = { path, url: source(url), ...(checksumsUrl && { checksumsUrl: source(checksumsUrl) }) };
+    try {
+      const { action, check } = await download(mirrored, flags.assetsPath, progressOf(basename(path)), prepare).finally(
+        () => {
+          if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
+        },
+      );
+      console.log(`${action} ${path}, checked by ${check}`);
+    } catch (error) {
+      faults.push(`${path}: ${messageOf(error)}`);
+    }
+  }
+  if (faults.length > 0) throw new UserError(faults.join("\n"));
+}
