@@ -3,7 +3,17 @@ import type { ClusterSpec } from "./spec/model.js";
 import type { ClusterFile } from "./spec/schema.js";
 
 /** These decide which resources exist, so they cannot wait for another resource. */
-export const PLAIN_KEYS = ["groups", "nodes", "role", "netboot", "renamedFrom", "protect", "allowJoin", "join", "hooks"] as const;
+export const PLAIN_KEYS = [
+  "groups",
+  "nodes",
+  "role",
+  "netboot",
+  "renamedFrom",
+  "protect",
+  "allowJoin",
+  "join",
+  "hooks",
+] as const;
 
 type Inputs<T> = T extends readonly (infer Item)[]
   ? Input<Inputs<Item>[]>

@@ -9,8 +9,8 @@ import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.
 import { digestOf } from "./plan/digest.js";
 import { type Built, configuredSecrets, sourceOf } from "./source.js";
 
-function byName<T>({ nodes }: Built, valueOf: (node: Built["nodes"][number]) => T): Record<string, T> {
-  return Object.fromEntries(nodes.map((node) => [node.spec.name, valueOf(node)]));
+function byName<T>({ nodes }: Built, pick: (node: Built["nodes"][number]) => T): Record<string, T> {
+  return Object.fromEntries(nodes.map((node) => [node.spec.name, pick(node)]));
 }
 
 /** A Kubernetes cluster on bare metal, from a cluster.yaml or from arguments of the same shape. */
@@ -30,9 +30,11 @@ export class Cluster extends pulumi.ComponentResource {
     // First, so that a faulty file registers nothing.
     const { outline, build } = sourceOf(name, args);
     super("firesteel:index:Cluster", name, {}, opts);
-    const joined = outline.join && new ClusterReference(`${name}-owner`, outline.join, { parent: this }).joinCredentials;
+    const joined =
+      outline.join && new ClusterReference(`${name}-owner`, outline.join, { parent: this }).joinCredentials;
     const { cluster, node } = build(joined && ownerIn(joined));
-    const json = (pick: (built: Built) => unknown): pulumi.Output<string> => cluster.apply((built) => JSON.stringify(pick(built)));
+    const json = (pick: (built: Built) => unknown): pulumi.Output<string> =>
+      cluster.apply((built) => JSON.stringify(pick(built)));
 
     const imported = new pulumi.Config("firesteel").getSecret("bundle");
     const secrets = new Secrets(name, { cluster: name, imported }, { parent: this, protect: outline.protect });
@@ -42,7 +44,9 @@ export class Cluster extends pulumi.ComponentResource {
         cluster: name,
         settings: json((built) => built.roster.settings),
         nodes: json((built) => byName(built, ({ record }) => record)),
-        revisions: json((built) => byName(built, ({ record, rendered }) => digestOf([JSON.stringify(record), JSON.stringify(rendered.config)]))),
+        revisions: json((built) =>
+          byName(built, ({ record, rendered }) => digestOf([JSON.stringify(record), JSON.stringify(rendered.config)])),
+        ),
         secrets: pulumi.secret(JSON.stringify(configuredSecrets())),
         joined,
       },
@@ -50,30 +54,51 @@ export class Cluster extends pulumi.ComponentResource {
     );
 
     // Control planes wait until all of them can boot, since each is asked for etcd data. Workers wait for the control planes.
-    const controlPlanes = Promise.resolve().then(() => outline.nodes.filter(({ role }) => role === "controlplane").map((each) => this.nodes[each.name] as Node));
+    const controlPlanes = Promise.resolve().then(() =>
+      outline.nodes.filter(({ role }) => role === "controlplane").map((each) => this.nodes[each.name] as Node),
+    );
     const after = {
       controlplane: controlPlanes.then((all) => all.flatMap(({ boot }) => boot)),
       worker: controlPlanes.then((all) => all.map(({ machine }) => machine)),
     };
     const groups = outline.groups.map(({ name: group, role }): [string, NodeGroup] => {
       const members = outline.nodes.filter((each) => each.group === group);
-      const nodes = members.map((each) => ({ cluster: name, outline: each, built: node(each.name), roster, after: after[role] }));
+      const nodes = members.map((each) => ({
+        cluster: name,
+        outline: each,
+        built: node(each.name),
+        roster,
+        after: after[role],
+      }));
       return [group, new NodeGroup(`${name}-${group}`, { role, nodes }, { parent: this })];
     });
     this.groups = Object.fromEntries(groups);
     this.nodes = Object.fromEntries(groups.flatMap(([, group]) => Object.entries(group.nodes)));
     const machines = Object.values(this.nodes).map(({ machine }) => machine);
-    if (!outline.join) new Manifests(name, { cluster: name, objects: json((built) => built.manifests) }, { parent: this, dependsOn: [roster, ...machines] });
+    if (!outline.join)
+      new Manifests(
+        name,
+        { cluster: name, objects: json((built) => built.manifests) },
+        { parent: this, dependsOn: [roster, ...machines] },
+      );
 
-    const clients = joined ? joined.apply((text) => JSON.parse(text).clients) : secrets.clients.apply((text) => JSON.parse(text));
+    const clients = joined
+      ? joined.apply((text) => JSON.parse(text).clients)
+      : secrets.clients.apply((text) => JSON.parse(text));
     // An ID stays known in a preview while its resource changes, which other outputs do not.
     const isUp = pulumi.output(after.worker.then((all) => pulumi.all(all.map(({ id }) => id)).apply(() => true)));
-    const secret = <T>(value: pulumi.Output<T>): pulumi.Output<T> => pulumi.secret(isUp.apply(() => value)) as pulumi.Output<T>;
+    const secret = <T>(value: pulumi.Output<T>): pulumi.Output<T> =>
+      pulumi.secret(isUp.apply(() => value)) as pulumi.Output<T>;
     this.endpoint = cluster.apply(({ spec }) => spec.endpoint);
     this.kubeconfig = secret(cluster.apply((built) => clients.apply((known) => kubeconfigOf(built, known))));
     this.talosconfig = secret(cluster.apply((built) => clients.apply((known) => talosconfigOf(built, known))));
-    const handOver = (built: Built) => pulumi.all([secrets.bundle, clients]).apply(([bundle, known]) => joinCredentialsOf(built, JSON.parse(bundle), known));
-    const nodeOutputs = ({ record: { group, role, os, addresses, macs, osVersion } }: Built["nodes"][number]): NodeOutputs => ({
+    const handOver = (built: Built) =>
+      pulumi
+        .all([secrets.bundle, clients])
+        .apply(([bundle, known]) => joinCredentialsOf(built, JSON.parse(bundle), known));
+    const nodeOutputs = ({
+      record: { group, role, os, addresses, macs, osVersion },
+    }: Built["nodes"][number]): NodeOutputs => ({
       ...{ group, role, os },
       ...{ address: addresses[0] as string, mac: macs[0], version: osVersion },
     });

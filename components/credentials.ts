@@ -1,8 +1,8 @@
 // The secret outputs of a cluster, and what an owning stack hands to those that join it.
 import * as pulumi from "@pulumi/pulumi";
+import type { BuiltCluster } from "./plan/build.js";
 import { kubeconfig, talosconfig } from "./plan/client-configs.js";
 import { type JoinCredentials, STATE_FORMAT } from "./plan/records.js";
-import type { BuiltCluster } from "./plan/build.js";
 import { type Bundle, type Clients, workerBundle } from "./spec/bundle.js";
 import type { Owner } from "./spec/model.js";
 import { ownerOf } from "./spec/owner.js";
@@ -17,11 +17,23 @@ export function talosconfigOf({ spec, roster }: BuiltCluster, clients: Clients):
   const endpoints = controlPlanes.length > 0 ? controlPlanes : talos;
   // One node, since a command such as `talosctl reset` goes to all that are listed.
   const nodes = endpoints.slice(0, 1).map(({ addresses }) => addresses[0] as string);
-  return talos.length > 0 ? talosconfig(spec.name, clients.talos, endpoints.map(({ dial, addresses }) => dial ?? (addresses[0] as string)), nodes) : undefined;
+  return talos.length > 0
+    ? talosconfig(
+        spec.name,
+        clients.talos,
+        endpoints.map(({ dial, addresses }) => dial ?? (addresses[0] as string)),
+        nodes,
+      )
+    : undefined;
 }
 
 export function joinCredentialsOf({ spec }: BuiltCluster, bundle: Bundle, clients: Clients): string {
-  const credentials: JoinCredentials = { format: STATE_FORMAT, owner: ownerOf(spec), bundle: workerBundle(bundle), clients };
+  const credentials: JoinCredentials = {
+    format: STATE_FORMAT,
+    owner: ownerOf(spec),
+    bundle: workerBundle(bundle),
+    clients,
+  };
   return JSON.stringify(credentials);
 }
 
@@ -29,7 +41,10 @@ export function joinCredentialsOf({ spec }: BuiltCluster, bundle: Bundle, client
 export function ownerIn(joinCredentials: pulumi.Output<string>): pulumi.Output<Owner> {
   const owner = joinCredentials.apply((text) => {
     const { format, owner }: JoinCredentials = JSON.parse(text);
-    if (format > STATE_FORMAT) throw new pulumi.RunError(`the owning stack exports format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade it here`);
+    if (format > STATE_FORMAT)
+      throw new pulumi.RunError(
+        `the owning stack exports format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade it here`,
+      );
     return owner;
   });
   return pulumi.unsecret(owner);

@@ -17,7 +17,12 @@ export class NodeGroup extends pulumi.ComponentResource {
     super("firesteel:index:NodeGroup", name, {}, opts);
     this.role = role;
     // A URN holds its parents' types and not their names, so a node that moves to another group stays the same resource.
-    this.nodes = Object.fromEntries(nodes.map((args) => [args.outline.name, new Node(`${args.cluster}-${args.outline.name}`, args, { parent: this })]));
+    this.nodes = Object.fromEntries(
+      nodes.map((args) => [
+        args.outline.name,
+        new Node(`${args.cluster}-${args.outline.name}`, args, { parent: this }),
+      ]),
+    );
     this.registerOutputs();
   }
 }

@@ -22,11 +22,21 @@ export class Node extends pulumi.ComponentResource {
   readonly boot: readonly pulumi.Resource[];
   readonly address: pulumi.Output<string>;
 
-  constructor(name: string, { cluster, outline, built, roster, after }: NodeArgs, opts?: pulumi.ComponentResourceOptions) {
+  constructor(
+    name: string,
+    { cluster, outline, built, roster, after }: NodeArgs,
+    opts?: pulumi.ComponentResourceOptions,
+  ) {
     const { renamedFrom, netboot, hooks } = outline;
     // Children whose names begin with this one's inherit the alias.
-    super("firesteel:index:Node", name, {}, pulumi.mergeOptions(opts, { aliases: renamedFrom ? [{ name: `${cluster}-${renamedFrom}` }] : [] }));
-    const json = (pick: (node: BuiltNode) => unknown): pulumi.Output<string> => built.apply((node) => JSON.stringify(pick(node)));
+    super(
+      "firesteel:index:Node",
+      name,
+      {},
+      pulumi.mergeOptions(opts, { aliases: renamedFrom ? [{ name: `${cluster}-${renamedFrom}` }] : [] }),
+    );
+    const json = (pick: (node: BuiltNode) => unknown): pulumi.Output<string> =>
+      built.apply((node) => JSON.stringify(pick(node)));
 
     const hook = (kind: "powerOn" | "afterReady" | "afterRemove", dependsOn: pulumi.Resource[]): pulumi.Resource[] => {
       if (hooks[kind] === undefined) return [];
@@ -34,17 +44,27 @@ export class Node extends pulumi.ComponentResource {
       const { local } = require("@pulumi/command") as typeof import("@pulumi/command");
       const written = built.apply(({ spec }) => spec.hooks[kind] ?? "true");
       const command = built.apply(({ spec }) => (spec.paused ? "true" : hookCommand(spec.hooks[kind] ?? "true")));
-      const environment = pulumi.all([built.apply(({ record }) => hookFacts(kind, record)), written]).apply(([facts, text]) => {
-        const secrets = Object.entries(hookSecrets(text, configuredSecrets())).map(([key, value]) => [key, pulumi.secret(value)]);
-        return pulumi.output({ ...facts, ...Object.fromEntries(secrets) } as Record<string, string>);
-      });
+      const environment = pulumi
+        .all([built.apply(({ record }) => hookFacts(kind, record)), written])
+        .apply(([facts, text]) => {
+          const secrets = Object.entries(hookSecrets(text, configuredSecrets())).map(([key, value]) => [
+            key,
+            pulumi.secret(value),
+          ]);
+          return pulumi.output({ ...facts, ...Object.fromEntries(secrets) } as Record<string, string>);
+        });
       // Without `update`, an edit would run `create` again on a machine that is at work.
       const commands = kind === "afterRemove" ? { delete: command } : { create: command, update: "true" };
       const options = { parent: this, dependsOn, additionalSecretOutputs: ["stdout", "stderr"] };
       return [new local.Command(`${name}-${kind}`, { ...commands, environment, logging: "none" }, options)];
     };
 
-    const props = { cluster, name: outline.name, macs: json(({ record }) => record.macs), entry: json(({ rendered }) => rendered.boot) };
+    const props = {
+      cluster,
+      name: outline.name,
+      macs: json(({ record }) => record.macs),
+      entry: json(({ rendered }) => rendered.boot),
+    };
     const profile = netboot ? [new BootProfile(name, props, { parent: this, dependsOn: [roster] })] : [];
     this.boot = [...profile, ...hook("powerOn", [roster, ...profile])];
     // Pulumi deletes a resource before those that it depends on, so `afterRemove` runs once the Machine is gone.
@@ -52,7 +72,7 @@ export class Node extends pulumi.ComponentResource {
     this.machine = new Machine(
       name,
       { cluster, node: json(({ record }) => record), config: json(({ rendered }) => rendered.config) },
-      { parent: this, dependsOn: after.then((others) => [...new Set([...own, ...others])]) },
+      { parent: this, dependsOn: after.then<pulumi.Resource[], never>((others) => [...new Set([...own, ...others])]) },
     );
     hook("afterReady", [this.machine]);
     this.address = built.apply(({ record }) => record.addresses[0] as string);

@@ -7,7 +7,7 @@ import { type BuiltCluster, type BuiltNode, buildCluster } from "./plan/build.js
 import { type Outline, outlineOf, readClusterFile, resolveCluster } from "./spec/load.js";
 import type { ClusterSpec, Owner } from "./spec/model.js";
 import { formatProblem, Problems } from "./spec/problems.js";
-import { howToSetSecret } from "./spec/references.js";
+import { howToSetSecret, secretTexts } from "./spec/references.js";
 import { formatPath, fromJson, type MapTree, type Path, type Tree } from "./spec/tree.js";
 
 type Secrets = Readonly<Record<string, string>>;
@@ -19,7 +19,10 @@ export interface Built extends BuiltCluster {
 export interface Source {
   readonly outline: Outline;
   /** @param owner for a `join` stack */
-  build(owner: pulumi.Output<Owner> | undefined): { readonly cluster: pulumi.Output<Built>; node(name: string): pulumi.Output<BuiltNode> };
+  build(owner: pulumi.Output<Owner> | undefined): {
+    readonly cluster: pulumi.Output<Built>;
+    node(name: string): pulumi.Output<BuiltNode>;
+  };
 }
 
 const isPending = (value: unknown): boolean => pulumi.Output.isInstance(value) || value instanceof Promise;
@@ -29,7 +32,9 @@ function mapPending(value: unknown, change: (path: Path) => unknown, path: Path 
   if (isPending(value)) return change(path);
   if (Array.isArray(value)) return value.map((item, index) => mapPending(item, change, [...path, index]));
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapPending(item, change, [...path, key])]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, mapPending(item, change, [...path, key])]),
+  );
 }
 
 /** Pulumi prints a RunError without a stack trace. */
@@ -39,8 +44,7 @@ function failOnErrors(problems: Problems): void {
 
 /** The values of `firesteel:secrets`. They are only looked at here, and leave as Pulumi secrets. */
 export function configuredSecrets(): Secrets {
-  const values = new pulumi.Config("firesteel").getObject<Record<string, unknown>>("secrets") ?? {};
-  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, typeof value === "object" ? JSON.stringify(value) : String(value)]));
+  return secretTexts(new pulumi.Config("firesteel").getObject<Record<string, unknown>>("secrets") ?? {});
 }
 
 function reportMissingSecrets(problems: Problems): void {
@@ -56,7 +60,8 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
   const adjust: (spec: ClusterSpec) => ClusterSpec = given ?? (hook ? require(hook).adjust : (spec) => spec);
   const { directory: folder = ".", ...data } = rest as { directory?: string; file?: string; groups?: object };
   const directory = data.file === undefined ? folder : dirname(data.file);
-  const treeOf = (value: unknown): Tree => fromJson(value, (path) => ({ file: `Cluster "${name}": ${formatPath(path) || "arguments"}`, line: 0, col: 0 }));
+  const treeOf = (value: unknown): Tree =>
+    fromJson(value, (path) => ({ file: `Cluster "${name}": ${formatPath(path) || "arguments"}`, line: 0, col: 0 }));
 
   function build(tree: Tree, owner: Owner | undefined, only?: ReadonlySet<string>): Built {
     const problems = new Problems();
@@ -71,12 +76,22 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
 
   const problems = new Problems();
   const pending: Path[] = [];
-  const tree = data.file === undefined ? treeOf(mapPending(data, (path) => pending.push(path) && "unknown")) : readClusterFile(data.file, problems);
+  const tree =
+    data.file === undefined
+      ? treeOf(mapPending(data, (path) => pending.push(path) && "unknown"))
+      : readClusterFile(data.file, problems);
   for (const path of pending.filter((each) => isStructural(each))) {
-    problems.error(treeOf(undefined).at, `${formatPath(path)} is an Output or a Promise, but decides which resources exist`, "give a plain value");
+    problems.error(
+      treeOf(undefined).at,
+      `${formatPath(path)} is an Output or a Promise, but decides which resources exist`,
+      "give a plain value",
+    );
   }
   failOnErrors(problems);
-  const whole = (cluster: pulumi.Output<Built>) => ({ cluster, node: (node: string) => cluster.apply(({ byName }) => byName.get(node) as BuiltNode) });
+  const whole = (cluster: pulumi.Output<Built>) => ({
+    cluster,
+    node: (node: string) => cluster.apply(({ byName }) => byName.get(node) as BuiltNode),
+  });
 
   if (pending.length === 0 && !(tree?.kind === "map" && tree.entries.has("join"))) {
     const built = build(tree as Tree, undefined);
@@ -85,18 +100,24 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
   if (pending.length === 0) {
     // Checked in full before the owning stack is read, whose name may be what is wrong.
     const { spec } = build(tree as Tree, undefined);
-    return { outline: spec, build: (owner) => whole(pulumi.output(owner).apply((known) => build(tree as Tree, known as Owner | undefined))) };
+    return {
+      outline: spec,
+      build: (owner) => whole(pulumi.output(owner).apply((known) => build(tree as Tree, known as Owner | undefined))),
+    };
   }
   const outline = outlineOf(tree as MapTree, directory);
   return {
     outline,
     build(owner) {
       const resolve = (value: unknown, only?: ReadonlySet<string>): pulumi.Output<Built> =>
-        pulumi.all([value, owner]).apply(([known, knownOwner]) => build(treeOf(known), knownOwner as Owner | undefined, only));
+        pulumi
+          .all([value, owner])
+          .apply(([known, knownOwner]) => build(treeOf(known), knownOwner as Owner | undefined, only));
       const all = whole(resolve(data));
       if (!pulumi.runtime.isDryRun()) return all;
       // In a preview, one node's unknown MAC must not make every other node unknown.
-      const nodeOf = (path: Path): string | undefined => (path[0] === "groups" && path[2] === "nodes" ? String(path[3]) : undefined);
+      const nodeOf = (path: Path): string | undefined =>
+        path[0] === "groups" && path[2] === "nodes" ? String(path[3]) : undefined;
       const waiting = new Set(pending.map(nodeOf));
       const part = (only: ReadonlySet<string>) => whole(resolve(withNodes(data, only), only));
       const settled = part(new Set(outline.nodes.map((node) => node.name).filter((node) => !waiting.has(node))));

@@ -20,7 +20,9 @@ function refuseNewerState(args: readonly unknown[]): void {
   for (const arg of args) {
     const format = (arg as { format?: unknown } | undefined)?.format;
     if (typeof format === "number" && format > STATE_FORMAT) {
-      throw new UserError(`this stack's state is in format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`);
+      throw new UserError(
+        `this stack's state is in format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`,
+      );
     }
   }
 }

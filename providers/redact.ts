@@ -7,8 +7,15 @@ const hidden = new Set<string>();
 export function hide(secrets: unknown): void {
   mapStrings(secrets, (text) => {
     const decoded = Buffer.from(text, "base64").toString();
-    const lines = (decoded.startsWith("-----BEGIN") ? decoded : text).split("\n").filter((line) => !line.startsWith("-----"));
-    const forms = [text, Buffer.from(text).toString("base64"), JSON.stringify(text).slice(1, -1), ...lines.filter((line) => line.length >= 16)];
+    const lines = (decoded.startsWith("-----BEGIN") ? decoded : text)
+      .split("\n")
+      .filter((line) => !line.startsWith("-----"));
+    const forms = [
+      text,
+      Buffer.from(text).toString("base64"),
+      JSON.stringify(text).slice(1, -1),
+      ...lines.filter((line) => line.length >= 16),
+    ];
     // Anything shorter would blank out ordinary words and numbers, which gives it away as surely.
     if (text.length >= 4) for (const form of forms) hidden.add(form);
     return text;

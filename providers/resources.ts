@@ -19,11 +19,24 @@ function stub(kind: Kind): pulumi.dynamic.ResourceProvider {
 const stubs = new Map<Kind, pulumi.dynamic.ResourceProvider>();
 
 abstract class Resource extends pulumi.dynamic.Resource {
-  constructor(kind: Kind, name: string, props: pulumi.Inputs, opts: pulumi.CustomResourceOptions, secretOutputs?: string[]) {
+  constructor(
+    kind: Kind,
+    name: string,
+    props: pulumi.Inputs,
+    opts: pulumi.CustomResourceOptions,
+    secretOutputs?: string[],
+  ) {
     // One object for each kind, so that Pulumi serializes it once.
     const provider = stubs.get(kind) ?? stub(kind);
     stubs.set(kind, provider);
-    super(provider, name, props, { ...opts, ...(secretOutputs && { additionalSecretOutputs: secretOutputs }) }, "firesteel", kind);
+    super(
+      provider,
+      name,
+      props,
+      { ...opts, ...(secretOutputs && { additionalSecretOutputs: secretOutputs }) },
+      "firesteel",
+      kind,
+    );
   }
 }
 
@@ -40,7 +53,11 @@ export class Secrets extends Resource {
 }
 
 export class Roster extends Resource {
-  constructor(name: string, props: Props<"settings" | "nodes" | "revisions" | "secrets" | "joined">, opts: pulumi.CustomResourceOptions) {
+  constructor(
+    name: string,
+    props: Props<"settings" | "nodes" | "revisions" | "secrets" | "joined">,
+    opts: pulumi.CustomResourceOptions,
+  ) {
     super("Roster", name, props, opts);
   }
 }

@@ -8,7 +8,10 @@ const secretVariable = (name: string): string =>
   `FIRESTEEL_SECRET_${name.replace(/[^A-Za-z\d]/g, (character) => `_${character.charCodeAt(0).toString(16)}`)}`;
 
 export function hookCommand(written: string): string {
-  return secretNames(written).reduce((text, name) => text.replaceAll(`\${secret:${name}}`, () => `\${${secretVariable(name)}}`), written);
+  return secretNames(written).reduce(
+    (text, name) => text.replaceAll(`\${secret:${name}}`, () => `\${${secretVariable(name)}}`),
+    written,
+  );
 }
 
 export function hookSecrets(written: string, secrets: Readonly<Record<string, string>>): Record<string, string> {

@@ -1,6 +1,7 @@
 // What firesteel keeps in Pulumi's state, and what `pulumi preview --json` therefore shows. Fields are only ever added.
-import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Owner, Role } from "../spec/model.js";
+
 import type { Bundle, Clients } from "../spec/bundle.js";
+import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Owner, Role } from "../spec/model.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject } from "../spec/tree.js";
 

@@ -31,3 +31,26 @@ export interface Credential {
   readonly crt: string;
   readonly key: string;
 }
+
+export interface Clients {
+  readonly talos: Credential;
+  readonly kubernetes: Credential;
+  /** When the first of the two ends, in ISO 8601. */
+  readonly notAfter: string;
+}
+
+/** What a worker may hold: the tokens, the cluster's ID and secret, and two CA certificates. The rest is empty. */
+export function workerBundle({ cluster, secrets, trustdinfo, certs }: Bundle): Bundle {
+  return {
+    cluster,
+    secrets: { bootstraptoken: secrets.bootstraptoken },
+    trustdinfo,
+    certs: {
+      etcd: { crt: "", key: "" },
+      k8s: { crt: certs.k8s.crt, key: "" },
+      k8saggregator: { crt: "", key: "" },
+      k8sserviceaccount: { key: "" },
+      os: { crt: certs.os.crt, key: "" },
+    },
+  };
+}

@@ -111,6 +111,15 @@ export interface Outline extends Pick<ClusterSpec, "protect" | "allowJoin" | "jo
 export function outlineOf(root: MapTree, directory: string): Outline {
   const problems = new Problems();
   const settings = decode(root, settingsShape, problems);
-  const { groups, nodes } = resolveGroups({ root, settings, layers: new Layers(directory, problems), problems }, undefined);
-  return { protect: settings.protect ?? true, allowJoin: settings.allowJoin ?? false, join: settings.join, groups, nodes };
+  const { groups, nodes } = resolveGroups(
+    { root, settings, layers: new Layers(directory, problems), problems },
+    undefined,
+  );
+  return {
+    protect: settings.protect ?? true,
+    allowJoin: settings.allowJoin ?? false,
+    join: settings.join,
+    groups,
+    nodes,
+  };
 }

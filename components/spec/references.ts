@@ -115,3 +115,10 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
     Object.entries(value).map(([key, item]: [string, Json]) => [key, mapStrings(item, change)]),
   ) as T;
 }
+
+/** The values of the config key `firesteel:secrets` as text: Pulumi reads one that looks like a number as a number. */
+export function secretTexts(values: Readonly<Record<string, unknown>>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(values).map(([name, value]) => [name, typeof value === "string" ? value : JSON.stringify(value)]),
+  );
+}

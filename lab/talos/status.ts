@@ -1,9 +1,9 @@
 // What a machine tells of itself: services, stage, files and events.
 import { gzipSync } from "node:zlib";
 import { status } from "@grpc/grpc-js";
+import { kubeconfig } from "../../components/plan/client-configs.js";
 import { field, message, string } from "../../providers/grpc/message.js";
 import { GrpcError } from "../../providers/grpc/service.js";
-import { kubeconfig } from "../../providers/pki/configs.js";
 import { issue } from "../../providers/pki/x509.js";
 import { MachineStatuses } from "../../providers/talos/api/resources.js";
 import { COMPONENTS } from "./config.js";

@@ -49,11 +49,22 @@ async function write(run: Run, id: string, news: Inputs, initial: "pending" | "i
   const node = run.node(news.name) as NodeRecord;
   const { kernel, initrd, args, assets, served }: BootEntry = JSON.parse(news.entry);
   const texts = Object.entries(served).map(([key, config]) => [key, rendererFor(node.os).serve(config, fleet.joins)]);
-  const profile: BootProfile = { id, owner: fleet.owner, name: node.name, macs: node.macs, kernel, initrd, args, served: Object.fromEntries(texts) };
+  const profile: BootProfile = {
+    id,
+    owner: fleet.owner,
+    name: node.name,
+    macs: node.macs,
+    kernel,
+    initrd,
+    args,
+    served: Object.fromEntries(texts),
+  };
   const profiles = await fleet.profiles();
   if (!profiles.keepsState && !hasWarned) {
     hasWarned = true;
-    reporter.warn("boot.store is a stock matchbox, which cannot tell an installed machine from a new one: put the disk first in every machine's boot order, or it may be installed again");
+    reporter.warn(
+      "boot.store is a stock matchbox, which cannot tell an installed machine from a new one: put the disk first in every machine's boot order, or it may be installed again",
+    );
   }
   await profiles.put(profile, initial);
   const { verifyServed } = await import("../boot/verify.js");
@@ -61,7 +72,14 @@ async function write(run: Run, id: string, news: Inputs, initial: "pending" | "i
   const needsImages = (await profiles.stateOf(node.macs[0] as string)) !== "installed";
   await verifyServed(fleet.settings.boot?.url as string, profile, needsImages ? assets : []);
   const stored = profileDigest((await profiles.get(id))?.profile ?? profile);
-  return { format: STATE_FORMAT, cluster: news.cluster, name: news.name, digest: inputsDigest(news), stored, store: JSON.stringify(fleet.bootStore) };
+  return {
+    format: STATE_FORMAT,
+    cluster: news.cluster,
+    name: news.name,
+    digest: inputsDigest(news),
+    stored,
+    store: JSON.stringify(fleet.bootStore),
+  };
 }
 
 export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
@@ -70,7 +88,11 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     if (!run.isChecked) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
     if (!isKnown(news.entry) || !run.roster) return { inputs: defined({ ...news, digests: olds.digests }) };
     const store = JSON.stringify(run.roster.settings.boot?.store);
-    const digests = run.digestsFor(news.entry + store, JSON.parse(olds.digests ?? "{}"), run.node(news.name)?.delivery === "boot");
+    const digests = run.digestsFor(
+      news.entry + store,
+      JSON.parse(olds.digests ?? "{}"),
+      run.node(news.name)?.delivery === "boot",
+    );
     return { inputs: { ...news, digests: toOptionalJson({ ...digests, store: digestOf(store) }) } };
   },
 
@@ -86,7 +108,10 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     // A renamed node keeps its ID, which may be the one that this node's name gives.
     const profiles = await rollout.fleet.profiles();
     while (((await profiles.get(id))?.profile.name ?? node.name) !== node.name) id += "-2";
-    const isRunning = await rollout.mayBeRunning(node, run.attempted.get(node.name)?.node ?? run.attempted.get(node.renamedFrom ?? "")?.node);
+    const isRunning = await rollout.mayBeRunning(
+      node,
+      run.attempted.get(node.name)?.node ?? run.attempted.get(node.renamedFrom ?? "")?.node,
+    );
     return { id, outs: await write(run, id, news, isRunning ? "installed" : "pending") };
   },
 
@@ -95,7 +120,8 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const isMoved = olds.store !== JSON.stringify(run.rollout.fleet.bootStore);
     // A profile that is gone is of a machine that may be running, or merely off: only its own `reinstall` arms it.
     const outs = await write(run, id, news, "installed");
-    if (isMoved) reporter.progress(`${news.name}: its profile is now in the new store; the old store's copy is left as it is`);
+    if (isMoved)
+      reporter.progress(`${news.name}: its profile is now in the new store; the old store's copy is left as it is`);
     return { outs };
   },
 

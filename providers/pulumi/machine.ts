@@ -28,7 +28,11 @@ const inputsDigest = ({ node, config, digests, installedWith, absent, protect }:
 
 function accessOf(run: Run, node: NodeRecord, config: string): string {
   const { fleet } = run.rollout;
-  const access: StoredAccess = { ...fleet.accessTo(node), secrets: fleet.secretsIn(config), kubernetes: fleet.settings.join ? fleet.kubernetesOptions : undefined };
+  const access: StoredAccess = {
+    ...fleet.accessTo(node),
+    secrets: fleet.secretsIn(config),
+    kubernetes: fleet.settings.join ? fleet.kubernetesOptions : undefined,
+  };
   return JSON.stringify(access);
 }
 
@@ -37,7 +41,19 @@ function outputsOf(run: Run, news: MachineInputs, running: string | undefined): 
   const record: NodeRecord = JSON.parse(node);
   const { timeoutMs } = run.rollout.fleet.operation(record);
   const access = accessOf(run, record, news.config);
-  return defined({ format: STATE_FORMAT, cluster, node, digests, installedWith, absent, protect, digest: inputsDigest(news), running, timeoutMs, access });
+  return defined({
+    format: STATE_FORMAT,
+    cluster,
+    node,
+    digests,
+    installedWith,
+    absent,
+    protect,
+    digest: inputsDigest(news),
+    running,
+    timeoutMs,
+    access,
+  });
 }
 
 function opened(olds: MachineOutputs): { node: NodeRecord; access: StoredAccess } {
@@ -49,10 +65,16 @@ function opened(olds: MachineOutputs): { node: NodeRecord; access: StoredAccess 
 /** Lets the operations on other nodes find this machine where it is, and check its host key. */
 function remember(run: Run, name: string, olds: MachineOutputs): void {
   const { node, access } = opened(olds);
-  if (!run.known.has(name)) run.known.set(name, { node, hostKey: access.hostKey, isMember: olds.absent !== "never created" });
+  if (!run.known.has(name))
+    run.known.set(name, { node, hostKey: access.hostKey, isMember: olds.absent !== "never created" });
 }
 
-async function converge(run: Run, { node, config }: NodeState, plan: NodePlan, olds?: MachineOutputs): Promise<string | undefined> {
+async function converge(
+  run: Run,
+  { node, config }: NodeState,
+  plan: NodePlan,
+  olds?: MachineOutputs,
+): Promise<string | undefined> {
   if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) return olds?.running;
   return run.rollout.converge(node, config, plan);
 }
@@ -69,7 +91,11 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     const plan = run.plans.get(node.name);
     const hasNewKeys = plan && run.roster && run.secrets && olds.access !== accessOf(run, node, news.config);
     const isDrifted = olds.drift !== undefined && !node.paused;
-    return { changes: Boolean(inputsDigest(news) !== olds.digest || isDrifted || (plan && plan.consequence !== "nothing") || hasNewKeys) };
+    return {
+      changes: Boolean(
+        inputsDigest(news) !== olds.digest || isDrifted || (plan && plan.consequence !== "nothing") || hasNewKeys,
+      ),
+    };
   },
 
   async create(news) {
@@ -97,8 +123,21 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     const { cluster, digests, installedWith, protect } = outputs;
     const absent = found.config ? undefined : "wiped";
     // As the old inputs, what the machine runs is what the next preview compares the file with.
-    const inputs = { cluster, node: JSON.stringify(found.node), config: JSON.stringify(found.config ?? {}), digests, installedWith, absent, protect };
-    return { id, props: defined({ ...outputs, drift: found.drift ?? "was changed by hand, and changed back" }), inputs: defined(inputs) };
+    const inputs = {
+      cluster,
+      node: JSON.stringify(found.node),
+      config: JSON.stringify(found.config ?? {}),
+      digests,
+      installedWith,
+      absent,
+      protect,
+    };
+    return {
+      id,
+      props: defined({ ...outputs, drift: found.drift ?? "was changed by hand, and changed back" }),
+      // The SDK gives the inputs the type of the outputs.
+      inputs: defined(inputs) as unknown as MachineOutputs,
+    };
   },
 
   async delete(_, olds) {

@@ -28,22 +28,30 @@ async function sync(news: Inputs, olds?: Outputs): Promise<Outputs> {
   const operation = fleet.clusterOperation();
   if (olds && olds.kubernetesVersion !== record.kubernetesVersion) {
     operation.progress("updating kube-proxy, CoreDNS and the CNI");
-    await fleet.onHealthyControlPlane(operation, (driver) => driver.syncBootstrapManifests(fleet.settings, fleet.kubernetes));
+    await fleet.onHealthyControlPlane(operation, (driver) =>
+      driver.syncBootstrapManifests(fleet.settings, fleet.kubernetes),
+    );
   }
   if (olds ? olds.digest !== inputsDigest(news) : record.manifests.length > 0 || record.backup?.interval) {
-    const { syncManifests } = await import("../kubernetes/manifests.js");
-    const { backupManifests } = await import("../backup/schedule.js");
-    const manifests = [...record.manifests, ...backupManifests(fleet.settings, fleet.keys.bundle)];
-    await syncManifests(fleet.kubernetes, manifests, fleet.keys.secrets, operation);
+    const { syncClusterObjects } = await import("../kubernetes/cluster-objects.js");
+    await syncClusterObjects(fleet.kubernetes, record, fleet.settings, fleet.keys, operation);
   }
-  return defined({ format: STATE_FORMAT, cluster: news.cluster, digest: inputsDigest(news), kubernetesVersion: record.kubernetesVersion, protect: news.protect });
+  return defined({
+    format: STATE_FORMAT,
+    cluster: news.cluster,
+    digest: inputsDigest(news),
+    kubernetesVersion: record.kubernetesVersion,
+    protect: news.protect,
+  });
 }
 
 export const manifestsProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   async check(olds: Partial<Inputs>, news) {
     const run = runOf(news);
     if (!run.isChecked) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
-    const digests = isKnown(news.objects) ? toOptionalJson(run.digestsFor(news.objects, JSON.parse(olds.digests ?? "{}"), false)) : olds.digests;
+    const digests = isKnown(news.objects)
+      ? toOptionalJson(run.digestsFor(news.objects, JSON.parse(olds.digests ?? "{}"), false))
+      : olds.digests;
     return { inputs: defined({ ...news, digests, protect: run.roster?.settings.protect ?? olds.protect }) };
   },
 

@@ -45,7 +45,9 @@ const inputsDigest = ({ settings, nodes, revisions }: RosterInputs): string => d
 async function save(run: Run, news: RosterInputs, olds?: Outputs): Promise<Outputs> {
   const { fleet } = run.rollout;
   const { registerSchematics } = await import("../talos/factory.js");
-  const adopted = fleet.nodes.filter(({ name, renamedFrom }) => run.adopted.has(name) || run.adopted.has(renamedFrom ?? ""));
+  const adopted = fleet.nodes.filter(
+    ({ name, renamedFrom }) => run.adopted.has(name) || run.adopted.has(renamedFrom ?? ""),
+  );
   run.adopted = new Set(adopted.map(({ name }) => name));
   return defined({
     format: STATE_FORMAT,
@@ -71,18 +73,28 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     run.attempted = new Map(before?.nodes.map((node) => [node.name, { node, revision: revisions[node.name] }]));
     if (!after) return { inputs: defined({ ...news, departed: olds.departed }) };
 
-    const gone: NodeRecord[] = [...JSON.parse(olds.departed ?? "[]"), ...pairNodes(before?.nodes ?? [], after.nodes).removed];
+    const gone: NodeRecord[] = [
+      ...JSON.parse(olds.departed ?? "[]"),
+      ...pairNodes(before?.nodes ?? [], after.nodes).removed,
+    ];
     const nodeNames = new Set(after.nodes.map(({ nodeName }) => nodeName));
-    run.departed = gone.filter(({ role, nodeName }) => role === "controlplane" && !nodeNames.has(nodeName)).slice(-MAX_DEPARTED);
+    run.departed = gone
+      .filter(({ role, nodeName }) => role === "controlplane" && !nodeNames.has(nodeName))
+      .slice(-MAX_DEPARTED);
     const { refusals, notes } = reviewRoster(before, after);
     for (const note of notes) reporter.warn(note);
-    return { inputs: defined({ ...news, departed: toOptionalJson(run.departed) }), failures: failures(refusals.map(formatRefusal)) };
+    return {
+      inputs: defined({ ...news, departed: toOptionalJson(run.departed) }),
+      failures: failures(refusals.map(formatRefusal)),
+    };
   },
 
   async diff(_, olds, news) {
     const run = runOf(olds);
     if (run.isChecked && run.digest("identity") !== olds.identity) {
-      throw new UserError('refused: the stack\'s secrets are not those that its machines were given; restore the state, or "firesteel secrets import" the saved ones into a new stack');
+      throw new UserError(
+        'refused: the stack\'s secrets are not those that its machines were given; restore the state, or "firesteel secrets import" the saved ones into a new stack',
+      );
     }
     run.adopted = new Set(JSON.parse(olds.adopted ?? "[]"));
     return { changes: inputsDigest(news) !== olds.digest };

@@ -4,11 +4,10 @@ import { createHmac } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import { hostsTable } from "../../components/plan/hosts.js";
 import type { JoinCredentials, NodePlan, NodeRecord, RosterRecord } from "../../components/plan/records.js";
-import type { Bundle } from "../../components/spec/bundle.js";
+import type { Bundle, Clients } from "../../components/spec/bundle.js";
 import { UserError } from "../../components/spec/problems.js";
 import { secretNames } from "../../components/spec/references.js";
 import { engineLog } from "../engine/log.js";
-import type { Clients } from "../pki/clients.js";
 import { redact } from "../redact.js";
 import { Fleet, type KnownMachine, type Reporter } from "../rollout/fleet.js";
 import { Gate } from "../rollout/gate.js";
@@ -36,7 +35,8 @@ export function announce(message: string): void {
   lastLog = engineLog("info", redact(message));
 }
 
-export const failures = (reasons: readonly string[]): dynamic.CheckFailure[] => reasons.map((reason) => ({ property: "", reason }));
+export const failures = (reasons: readonly string[]): dynamic.CheckFailure[] =>
+  reasons.map((reason) => ({ property: "", reason }));
 
 export const WHOLE_CLUSTER =
   'refused: this run leaves out the cluster\'s Secrets or Roster, so its edit cannot be checked; run it without --target, and hold nodes back with "paused: true"';
@@ -78,13 +78,17 @@ export class Run {
 
   /** Keyed, since a plain hash of a short secret can be guessed from a pull request. */
   digest(value: unknown): string | undefined {
-    return this.own && createHmac("sha256", this.own.bundle.certs.os.key).update(JSON.stringify(value)).digest("hex").slice(0, 12);
+    return (
+      this.own &&
+      createHmac("sha256", this.own.bundle.certs.os.key).update(JSON.stringify(value)).digest("hex").slice(0, 12)
+    );
   }
 
   /** Digests of what `text` leaves out. What a preview does not know counts as unchanged. */
   digestsFor(text: string, before: Readonly<Record<string, string>>, withHosts: boolean): Record<string, string> {
     const digests: Record<string, string | undefined> = {};
-    for (const name of secretNames(text)) digests[`secret:${name}`] = (this.secrets && this.digest(this.secrets[name])) ?? before[`secret:${name}`];
+    for (const name of secretNames(text))
+      digests[`secret:${name}`] = (this.secrets && this.digest(this.secrets[name])) ?? before[`secret:${name}`];
     if (withHosts && this.roster?.settings.domains) this.hostsDigest ??= this.digest(hostsTable(this.roster));
     if (withHosts) digests.hosts = this.roster ? this.hostsDigest : before.hosts;
     return JSON.parse(JSON.stringify(digests));
@@ -108,5 +112,7 @@ export const defined = <T extends object>(value: T): T => JSON.parse(JSON.string
 
 export function refuseIfProtected(protect: boolean | undefined, what: string): void {
   if (!protect) return;
-  throw new UserError(`refused: the cluster is protected, so ${what} stays; to destroy it set "protect: false" and run "pulumi up" first; to remove a node, take it out of the file and run "pulumi up" without --target`);
+  throw new UserError(
+    `refused: the cluster is protected, so ${what} stays; to destroy it set "protect: false" and run "pulumi up" first; to remove a node, take it out of the file and run "pulumi up" without --target`,
+  );
 }

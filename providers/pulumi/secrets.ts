@@ -2,9 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
 import { STATE_FORMAT } from "../../components/plan/records.js";
-import type { Bundle } from "../../components/spec/bundle.js";
+import type { Bundle, Clients } from "../../components/spec/bundle.js";
 import { UserError } from "../../components/spec/problems.js";
-import type { Clients } from "../pki/clients.js";
 import { hide } from "../redact.js";
 import { messageOf } from "../wait.js";
 import { defined, failures, isKnown, reporter, runOf } from "./run.js";
@@ -27,7 +26,12 @@ export interface SecretsOutputs {
 
 /** The Roster and the machines read the bundle here, so that the state holds it once. */
 function share(outs: SecretsOutputs, isNew: boolean): { bundle: Bundle; clients: Clients } {
-  const own = { bundle: JSON.parse(outs.bundle), clients: JSON.parse(outs.clients), isNew, wasImported: outs.wasImported };
+  const own = {
+    bundle: JSON.parse(outs.bundle),
+    clients: JSON.parse(outs.clients),
+    isNew,
+    wasImported: outs.wasImported,
+  };
   hide([own.bundle, own.clients.talos.key, own.clients.kubernetes.key]);
   runOf(outs).own = own;
   return own;
@@ -55,10 +59,13 @@ export const secretsProvider: dynamic.ResourceProvider<Inputs, SecretsOutputs> =
     const run = runOf(olds);
     const { bundle, clients } = share(olds, false);
     if (run.imported && !isDeepStrictEqual(run.imported, bundle)) {
-      throw new UserError('refused: the config key firesteel:bundle holds other secrets than this cluster\'s, and replacing them would lock you out; run "pulumi config rm firesteel:bundle"');
+      throw new UserError(
+        'refused: the config key firesteel:bundle holds other secrets than this cluster\'s, and replacing them would lock you out; run "pulumi config rm firesteel:bundle"',
+      );
     }
     const isDue = Date.parse(clients.notAfter) - Date.now() < RENEW_WITHIN_MS;
-    if (isDue) reporter.warn(`the client certificates end on ${clients.notAfter.slice(0, 10)}; "pulumi up" renews them`);
+    if (isDue)
+      reporter.warn(`the client certificates end on ${clients.notAfter.slice(0, 10)}; "pulumi up" renews them`);
     return { changes: isDue };
   },
 
@@ -66,7 +73,13 @@ export const secretsProvider: dynamic.ResourceProvider<Inputs, SecretsOutputs> =
     const { imported, own } = runOf({ cluster });
     if (own) throw new UserError("refused: replacing the cluster's secrets would lock you out of its machines");
     const bundle = imported ?? (await (await import("../pki/bundle.js")).generateBundle());
-    const outs = { format: STATE_FORMAT, cluster, bundle: JSON.stringify(bundle), clients: await issue(bundle), wasImported: imported !== undefined };
+    const outs = {
+      format: STATE_FORMAT,
+      cluster,
+      bundle: JSON.stringify(bundle),
+      clients: await issue(bundle),
+      wasImported: imported !== undefined,
+    };
     share(outs, true);
     return { id: cluster, outs };
   },

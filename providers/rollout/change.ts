@@ -17,15 +17,29 @@ export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promis
   return waitFor(operation, "it to answer", hint, async () => {
     const { state, detail } = await driver.probe();
     if (state === "blank") throw failure(operation, "it has been wiped, and waits for a config", REFRESH);
-    if (state === "foreign") throw failure(operation, `another machine answers there, and is left untouched (${detail})`, "check the address and the MAC");
+    if (state === "foreign")
+      throw failure(
+        operation,
+        `another machine answers there, and is left untouched (${detail})`,
+        "check the address and the MAC",
+      );
     return state === "ours" ? driver.gap(wanted) : new NotYet(detail);
   });
 }
 
 function refuseUnannounced({ node, operation }: Task, gap: Gap, permit: Permit): void {
-  if (gap.os && !permit.os) throw failure(operation, "it runs another version or image than the state says, and the preview announced no upgrade; nothing was changed", REFRESH);
+  if (gap.os && !permit.os)
+    throw failure(
+      operation,
+      "it runs another version or image than the state says, and the preview announced no upgrade; nothing was changed",
+      REFRESH,
+    );
   if (gap.reboot && !permit.reboots) {
-    throw failure(operation, `it needs a reboot that the preview did not announce (for ${someOf(gap.paths)}); nothing was changed`, `${REFRESH}, or add "${consent.reboot(node.name)}" to acknowledge`);
+    throw failure(
+      operation,
+      `it needs a reboot that the preview did not announce (for ${someOf(gap.paths)}); nothing was changed`,
+      `${REFRESH}, or add "${consent.reboot(node.name)}" to acknowledge`,
+    );
   }
 }
 
@@ -35,9 +49,11 @@ export async function evacuate({ fleet, node, driver, operation }: Task, nodeNam
   operation.progress("draining");
   await drain(fleet.kubernetes, nodeName, operation);
   if (node.role !== "controlplane" || fleet.controlPlanes.length === 1) return;
-  await persist(briefly(operation), "etcd's leadership to pass", () => driver.etcd.handOverLeadership()).catch((error) => {
-    operation.warn(`etcd holds an election instead of a handover (${messageOf(error)})`);
-  });
+  await persist(briefly(operation), "etcd's leadership to pass", () => driver.etcd.handOverLeadership()).catch(
+    (error) => {
+      operation.warn(`etcd holds an election instead of a handover (${messageOf(error)})`);
+    },
+  );
 }
 
 /** Puts a node back to work. */
@@ -86,7 +102,8 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
     if (node.role === "controlplane" && permit.kubernetes) await rollout.ensureControlPlanesUpgraded(task);
     const gap = await measure();
     const restarts = gap.os || gap.reboot;
-    if (restarts && !expected.os && !expected.reboot) throw failure(operation, "it changed while it waited for its turn", 'run "pulumi up" again');
+    if (restarts && !expected.os && !expected.reboot)
+      throw failure(operation, "it changed while it waited for its turn", 'run "pulumi up" again');
     const before = await statusOf(task, oldName);
     if (node.role === "controlplane" && gap.os) await rollout.ensureSnapshot(task);
     const disrupts = restarts || (gap.paths.length > 0 && drainsForKubelet(node, permit.kubernetes));
@@ -96,9 +113,16 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
       await driver.apply(wanted, gap);
       await settle(operation);
     }
-    await waitHealthy(fleet, node, driver, { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined }, operation);
-    if (oldName !== node.nodeName) await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
-    if (disrupts || permit.reboots || before?.cordonedByUs) await reinstate(task);
+    await waitHealthy(
+      fleet,
+      node,
+      driver,
+      { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined },
+      operation,
+    );
+    if (oldName !== node.nodeName)
+      await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
+    if (disrupts || permit.reboots || before?.drainedByUs) await reinstate(task);
     operation.progress("done");
   });
 }

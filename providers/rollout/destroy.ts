@@ -22,7 +22,12 @@ async function leaveIfOthersStay({ etcd }: Driver): Promise<void> {
   await etcd.leave();
 }
 
-export async function destroyNode(node: NodeRecord, access: StoredAccess, operation: Operation, gate: Gate): Promise<void> {
+export async function destroyNode(
+  node: NodeRecord,
+  access: StoredAccess,
+  operation: Operation,
+  gate: Gate,
+): Promise<void> {
   if (node.onRemove === "forget" || node.paused) {
     operation.warn(`it is ${node.paused ? "paused" : "forgotten"}, so it is not wiped and goes on running`);
     return;
@@ -31,10 +36,15 @@ export async function destroyNode(node: NodeRecord, access: StoredAccess, operat
   const destroy = async (driver: Driver): Promise<void> => {
     const { state, detail } = await presenceOf(driver, operation);
     if (state === "foreign" || state === "unreachable") {
-      throw failure(operation, `it cannot be reached to be wiped (${detail})`, 'bring it back, or set "onRemove: forget" on it and run "pulumi up" first');
+      throw failure(
+        operation,
+        `it cannot be reached to be wiped (${detail})`,
+        'bring it back, or set "onRemove: forget" on it and run "pulumi up" first',
+      );
     }
     if (state === "ours") {
-      if (kubernetes && (await persist(operation, "the Kubernetes API", () => getNode(kubernetes, node.nodeName)))) await drain(kubernetes, node.nodeName, operation);
+      if (kubernetes && (await persist(operation, "the Kubernetes API", () => getNode(kubernetes, node.nodeName))))
+        await drain(kubernetes, node.nodeName, operation);
       // A cluster that has lost its quorum must still be destroyable.
       if (node.role === "controlplane") await leaveIfOthersStay(driver).catch(() => undefined);
       operation.progress("wiping");
@@ -43,6 +53,12 @@ export async function destroyNode(node: NodeRecord, access: StoredAccess, operat
     if (kubernetes) await persist(operation, "its Node to be deleted", () => deleteNode(kubernetes, node.nodeName));
   };
   const limit = node.role === "controlplane" || kubernetes ? 1 : Number.POSITIVE_INFINITY;
-  const turn = { lane: `${node.clusterName}/${node.role}`, limit, name: node.name, operation, obstacle: async () => undefined };
+  const turn = {
+    lane: `${node.clusterName}/${node.role}`,
+    limit,
+    name: node.name,
+    operation,
+    obstacle: async () => undefined,
+  };
   await gate.pass(turn, () => withDriver({ node, access, operation }, destroy)).finally(() => kubernetes?.close());
 }

@@ -18,14 +18,22 @@ export interface Drift {
 export function versionDrift(node: NodeRecord, seen: Observation): string[] {
   return [
     seen.osVersion !== node.osVersion && `version ${seen.osVersion}`,
-    node.schematic && seen.schematic && seen.schematic !== node.schematic && `the schematic ${seen.schematic.slice(0, 12)}`,
+    node.schematic &&
+      seen.schematic &&
+      seen.schematic !== node.schematic &&
+      `the schematic ${seen.schematic.slice(0, 12)}`,
     seen.kubeletVersion !== node.kubeletVersion && `the kubelet ${seen.kubeletVersion}`,
     seen.apiServerVersion !== node.apiServerVersion && `the API server ${seen.apiServerVersion}`,
   ].filter((text) => typeof text === "string");
 }
 
 /** Nothing where the machine cannot be asked: that is a warning, and says nothing about its state. */
-export function findDrift(node: NodeRecord, access: StoredAccess, digest: string | undefined, operation: Operation): Promise<Drift | undefined> {
+export function findDrift(
+  node: NodeRecord,
+  access: StoredAccess,
+  digest: string | undefined,
+  operation: Operation,
+): Promise<Drift | undefined> {
   const quick = { ...operation, timeoutMs: Math.min(briefly(operation).timeoutMs, 10_000) };
   return withDriver({ node, access, operation: quick }, async (driver) => {
     const look = async (): Promise<Drift> => {
@@ -34,13 +42,22 @@ export function findDrift(node: NodeRecord, access: StoredAccess, digest: string
       if (state !== "ours") throw new Error(detail);
       const seen = await driver.observe(access.secrets, digest);
       const versions = versionDrift(node, seen);
-      const found = [seen.digest !== digest && "its config was changed by hand", versions.length > 0 && `it runs ${versions.join(", ")}`];
+      const found = [
+        seen.digest !== digest && "its config was changed by hand",
+        versions.length > 0 && `it runs ${versions.join(", ")}`,
+      ];
       const { osVersion, kubeletVersion, apiServerVersion, config } = seen;
       const schematic = node.schematic && (seen.schematic ?? node.schematic);
-      return { drift: found.filter(Boolean).join(", and ") || undefined, node: { ...node, osVersion, schematic, kubeletVersion, apiServerVersion }, config };
+      return {
+        drift: found.filter(Boolean).join(", and ") || undefined,
+        node: { ...node, osVersion, schematic, kubeletVersion, apiServerVersion },
+        config,
+      };
     };
     return persist(quick, "it to answer", look).catch((error: unknown) => {
-      operation.warn(`it is unreachable, and stays in the state as it is (${/last state: (.*)\);/.exec(messageOf(error))?.[1] ?? messageOf(error)})`);
+      operation.warn(
+        `it is unreachable, and stays in the state as it is (${/last state: (.*)\);/.exec(messageOf(error))?.[1] ?? messageOf(error)})`,
+      );
       return undefined;
     });
   });

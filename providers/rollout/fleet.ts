@@ -4,13 +4,12 @@ import pLimit from "p-limit";
 import { digestOf } from "../../components/plan/digest.js";
 import { hostsTable } from "../../components/plan/hosts.js";
 import type { ClusterRecord, JoinCredentials, NodeRecord, RosterRecord } from "../../components/plan/records.js";
-import type { Bundle } from "../../components/spec/bundle.js";
+import type { Bundle, Clients } from "../../components/spec/bundle.js";
 import { fillText, mapStrings, secretNames } from "../../components/spec/references.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { hostOf, joinHostPort } from "../../components/spec/values.js";
 import type { Profiles, StoreSettings } from "../boot/profiles.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
-import type { Clients } from "../pki/clients.js";
 import { type SshKey, sshKeyOf } from "../pki/ssh.js";
 import { messageOf, type Operation } from "../wait.js";
 import type { Access, Driver, DriverOptions, Wanted } from "./driver.js";
@@ -64,7 +63,8 @@ const stores = new Map<string, Promise<Profiles>>();
 export function profilesAt(store: StoreSettings): Promise<Profiles> {
   const key = JSON.stringify(store);
   const directory = store.directory && resolve(store.directory);
-  const profiles = stores.get(key) ?? import("../boot/profiles.js").then(({ openProfiles }) => openProfiles({ ...store, directory }));
+  const profiles =
+    stores.get(key) ?? import("../boot/profiles.js").then(({ openProfiles }) => openProfiles({ ...store, directory }));
   stores.set(key, profiles);
   return profiles;
 }
@@ -101,8 +101,12 @@ export class Fleet {
 
   get kubernetesOptions(): KubernetesOptions {
     const { kubernetesDial, endpoint } = this.settings;
-    const direct = this.controlPlanes.filter(({ paused }) => !paused).map((node) => joinHostPort(node.addresses[0] as string, 6443));
-    const servers = kubernetesDial ? [kubernetesDial] : [joinHostPort(hostOf(endpoint), Number(new URL(endpoint).port || 443)), ...direct];
+    const direct = this.controlPlanes
+      .filter(({ paused }) => !paused)
+      .map((node) => joinHostPort(node.addresses[0] as string, 6443));
+    const servers = kubernetesDial
+      ? [kubernetesDial]
+      : [joinHostPort(hostOf(endpoint), Number(new URL(endpoint).port || 443)), ...direct];
     return { servers, credential: this.clients.kubernetes };
   }
 
@@ -140,7 +144,11 @@ export class Fleet {
 
   clusterOperation(): Operation {
     const [first] = this.controlPlanes;
-    return { ...this.reporter, subject: this.settings.name, timeoutMs: first ? this.operation(first).timeoutMs : DEFAULT_TIMEOUT_MS };
+    return {
+      ...this.reporter,
+      subject: this.settings.name,
+      timeoutMs: first ? this.operation(first).timeoutMs : DEFAULT_TIMEOUT_MS,
+    };
   }
 
   /** One object for each node, so that a host key pinned by one operation is checked by the next. */
@@ -158,7 +166,10 @@ export class Fleet {
     const old = this.known.get(node.name)?.node ?? node;
     const formerly = locationOf(old) === locationOf(node) ? undefined : locationOf(old);
     const macs = [...new Set([...node.macs, ...old.macs])];
-    return withDriver({ node: { ...node, macs }, formerly, formerName: old.nodeName, access: this.accessTo(node), operation }, work);
+    return withDriver(
+      { node: { ...node, macs }, formerly, formerName: old.nodeName, access: this.accessTo(node), operation },
+      work,
+    );
   }
 
   /** Throws, saying why, unless the control plane answers, and its etcd and its services are healthy. */
@@ -172,16 +183,24 @@ export class Fleet {
   }
 
   /** Runs `work` on the first control plane whose etcd is healthy. */
-  async onHealthyControlPlane<T>(operation: Operation, work: (driver: Driver) => Promise<T>, except?: string): Promise<T> {
+  async onHealthyControlPlane<T>(
+    operation: Operation,
+    work: (driver: Driver) => Promise<T>,
+    except?: string,
+  ): Promise<T> {
     const faults: string[] = [];
     for (const node of this.controlPlanes.filter(({ name, paused }) => !paused && name !== except)) {
-      const result = await this.with(node, async (driver) => {
-        const { state, detail } = await driver.probe();
-        const fault = state === "ours" ? await driver.etcd.checkHealth().catch(messageOf) : detail;
-        if (fault === undefined) return { value: await work(driver) };
-        faults.push(`${node.name}: ${fault}`);
-        return undefined;
-      }, { ...operation, subject: this.operation(node).subject });
+      const result = await this.with(
+        node,
+        async (driver) => {
+          const { state, detail } = await driver.probe();
+          const fault = state === "ours" ? await driver.etcd.checkHealth().catch(messageOf) : detail;
+          if (fault === undefined) return { value: await work(driver) };
+          faults.push(`${node.name}: ${fault}`);
+          return undefined;
+        },
+        { ...operation, subject: this.operation(node).subject },
+      );
       if (result) return result.value;
     }
     throw new Error(`no control plane has a healthy etcd (${faults.join("; ") || "none is unpaused"})`);
@@ -195,7 +214,10 @@ export class Fleet {
       if (!found && (await this.with(node, (driver) => driver.probe())).state === "ours") found = true;
     };
     const unpaused = this.nodes.filter(({ paused }) => !paused);
-    await limit.map(unpaused.toSorted((a, b) => a.role.localeCompare(b.role)), look);
+    await limit.map(
+      unpaused.toSorted((a, b) => a.role.localeCompare(b.role)),
+      look,
+    );
     return found;
   }
 

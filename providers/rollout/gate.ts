@@ -36,7 +36,8 @@ export class Gate {
   }
 
   throwIfClosed(operation: Operation): void {
-    if (this.closedBecause) throw failure(operation, `not started, because ${this.closedBecause}`, 'the next "pulumi up" goes on from here');
+    if (this.closedBecause)
+      throw failure(operation, `not started, because ${this.closedBecause}`, 'the next "pulumi up" goes on from here');
   }
 
   async pass<T>(turn: Turn, work: () => Promise<T>): Promise<T> {

@@ -12,8 +12,17 @@ export interface Expectation {
 }
 
 /** A node is done when its own services, its etcd member and its Kubernetes Node all are. */
-export function waitHealthy(fleet: Fleet, node: NodeRecord, driver: Driver, expected: Expectation, operation: Operation): Promise<void> {
-  const hint = node.os === "talos" ? 'look at its console, or at "talosctl dmesg" and "talosctl service"' : 'look at its console, or at "journalctl -u kubelet"';
+export function waitHealthy(
+  fleet: Fleet,
+  node: NodeRecord,
+  driver: Driver,
+  expected: Expectation,
+  operation: Operation,
+): Promise<void> {
+  const hint =
+    node.os === "talos"
+      ? 'look at its console, or at "talosctl dmesg" and "talosctl service"'
+      : 'look at its console, or at "journalctl -u kubelet"';
   return waitFor(operation, "it to be healthy", hint, async () => {
     await driver.checkHealth();
     if (node.role === "controlplane") {
@@ -22,8 +31,10 @@ export function waitHealthy(fleet: Fleet, node: NodeRecord, driver: Driver, expe
     }
     const status = await getNode(fleet.kubernetes, node.nodeName);
     if (!status) return new NotYet(`Kubernetes has no Node ${node.nodeName}`);
-    if (expected.notBootId && status.bootId === expected.notBootId) return new NotYet("its kubelet has not reported since the reboot");
-    if (status.kubeletVersion !== node.kubeletVersion && /^v\d/.test(node.kubeletVersion)) return new NotYet(`its kubelet is ${status.kubeletVersion}`);
+    if (expected.notBootId && status.bootId === expected.notBootId)
+      return new NotYet("its kubelet has not reported since the reboot");
+    if (status.kubeletVersion !== node.kubeletVersion && /^v\d/.test(node.kubeletVersion))
+      return new NotYet(`its kubelet is ${status.kubeletVersion}`);
     return status.down || (expected.ready && !status.ready) ? new NotYet("its Node is not Ready") : undefined;
   });
 }

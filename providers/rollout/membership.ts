@@ -17,7 +17,11 @@ export async function presenceOf(driver: Driver, operation: Operation): Promise<
 }
 
 /** Talos checks a bootstrap only against the node's own disk, so a second one would found a second cluster. */
-export async function isFounded(fleet: Fleet, candidates: readonly NodeRecord[], operation: Operation): Promise<boolean> {
+export async function isFounded(
+  fleet: Fleet,
+  candidates: readonly NodeRecord[],
+  operation: Operation,
+): Promise<boolean> {
   const look = async (node: NodeRecord): Promise<boolean | string> => {
     if (node.paused) return fleet.known.get(node.name)?.isMember === false ? false : `${node.name} is paused`;
     return fleet.with(node, async (driver) => {
@@ -38,15 +42,19 @@ export async function isFounded(fleet: Fleet, candidates: readonly NodeRecord[],
 export function dropMember(fleet: Fleet, node: NodeRecord, operation: Operation): Promise<void> {
   const drop = async ({ etcd }: Driver): Promise<void> => {
     const own = (await etcd.members()).filter((member) => isMemberOf(fleet, node, member));
-    if (own.length > 1) throw failure(operation, `${own.length} etcd members have its name`, "remove the stale one by hand, by its ID");
+    if (own.length > 1)
+      throw failure(operation, `${own.length} etcd members have its name`, "remove the stale one by hand, by its ID");
     if (own[0]) await etcd.remove(own[0].id);
   };
   const hint = 'etcd needs a quorum for this; if that is lost for good, use "firesteel restore"';
-  return waitFor(operation, "its etcd member to be removed", hint, () => fleet.onHealthyControlPlane(operation, drop, node.name));
+  return waitFor(operation, "its etcd member to be removed", hint, () =>
+    fleet.onHealthyControlPlane(operation, drop, node.name),
+  );
 }
 
 export function hasMember(fleet: Fleet, node: NodeRecord, operation: Operation): Promise<boolean> {
-  const ask = async ({ etcd }: Driver): Promise<boolean> => (await etcd.members()).some((member) => isMemberOf(fleet, node, member));
+  const ask = async ({ etcd }: Driver): Promise<boolean> =>
+    (await etcd.members()).some((member) => isMemberOf(fleet, node, member));
   return persist(operation, "etcd's member list", () => fleet.onHealthyControlPlane(operation, ask, node.name));
 }
 
@@ -55,12 +63,19 @@ export async function leave(fleet: Fleet, node: NodeRecord, driver: Driver, oper
   if (!(await hasMember(fleet, node, operation))) return;
   operation.progress("leaving etcd");
   // Whether it left by itself or could not, the others have the last word.
-  await driver.etcd.handOverLeadership().then(() => driver.etcd.leave()).catch(() => undefined);
+  await driver.etcd
+    .handOverLeadership()
+    .then(() => driver.etcd.leave())
+    .catch(() => undefined);
   await dropMember(fleet, node, operation);
 }
 
 export function refuseDead(node: NodeRecord, { detail }: Presence, operation: Operation): Error {
-  return failure(operation, `it cannot be reached to be removed (${detail})`, `bring it back, or if it is dead add "${consent.dead(node.name)}" to acknowledge; its disk is then not wiped`);
+  return failure(
+    operation,
+    `it cannot be reached to be removed (${detail})`,
+    `bring it back, or if it is dead add "${consent.dead(node.name)}" to acknowledge; its disk is then not wiped`,
+  );
 }
 
 /** etcd takes no new member while one is unreachable, and Pulumi deletes last: so the dead go first, from here. */
@@ -69,9 +84,12 @@ export async function dropDeadMembers(fleet: Fleet, departed: readonly NodeRecor
     const operation = fleet.operation(node, fleet.clusterOperation().timeoutMs);
     // Without a quorum nothing can be removed, and the edit may be the repair: the gate decides.
     if (!(await hasMember(fleet, node, briefly(operation)).catch(() => false))) continue;
-    const presence: Presence = node.paused ? { state: "unreachable", detail: "it is paused" } : await fleet.with(node, (driver) => presenceOf(driver, operation), operation);
+    const presence: Presence = node.paused
+      ? { state: "unreachable", detail: "it is paused" }
+      : await fleet.with(node, (driver) => presenceOf(driver, operation), operation);
     if (presence.state === "ours") continue;
-    if (presence.state !== "blank" && !fleet.settings.acknowledge.includes(consent.dead(node.name))) throw refuseDead(node, presence, operation);
+    if (presence.state !== "blank" && !fleet.settings.acknowledge.includes(consent.dead(node.name)))
+      throw refuseDead(node, presence, operation);
     operation.progress("removing its etcd member");
     await dropMember(fleet, node, operation);
   }

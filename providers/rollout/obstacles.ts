@@ -12,15 +12,24 @@ export type Impact = "live" | "down" | "leave";
 const quorumOf = (members: number): number => Math.floor(members / 2) + 1;
 
 /** A node that a killed run left drained is as good as down. */
-const isUnavailable = (status: NodeStatus | undefined): boolean => status !== undefined && (status.down || status.cordonedByUs);
+const isUnavailable = (status: NodeStatus | undefined): boolean =>
+  status !== undefined && (status.down || status.drainedByUs);
 
-export async function workerObstacle(fleet: Fleet, node: NodeRecord, limit: number, busy: ReadonlySet<string>): Promise<string | undefined> {
+export async function workerObstacle(
+  fleet: Fleet,
+  node: NodeRecord,
+  limit: number,
+  busy: ReadonlySet<string>,
+): Promise<string | undefined> {
   const statuses = new Map((await listNodes(fleet.kubernetes)).map((status) => [status.name, status]));
-  const statusOf = ({ name, nodeName }: NodeRecord): NodeStatus | undefined => statuses.get(nodeName) ?? statuses.get(fleet.known.get(name)?.node.nodeName ?? "");
+  const statusOf = ({ name, nodeName }: NodeRecord): NodeStatus | undefined =>
+    statuses.get(nodeName) ?? statuses.get(fleet.known.get(name)?.node.nodeName ?? "");
   // Work on a node that is out already takes nothing more away, and may be its repair.
   const own = statusOf(node);
   if (!own || isUnavailable(own)) return undefined;
-  const peers = fleet.nodes.filter(({ group, name, paused }) => group === node.group && name !== node.name && !paused && !busy.has(name));
+  const peers = fleet.nodes.filter(
+    ({ group, name, paused }) => group === node.group && name !== node.name && !paused && !busy.has(name),
+  );
   const down = peers.filter((peer) => isUnavailable(statusOf(peer))).map(({ name }) => name);
   if (down.length + busy.size < limit) return undefined;
   return `${someOf(down)} ${down.length === 1 ? "is" : "are"} down, and the group ${node.group} allows ${limit} unavailable`;
@@ -32,7 +41,9 @@ export function isMemberOf(fleet: Fleet, node: NodeRecord, member: EtcdMember): 
   const hosts = member.peerUrls.map((url) => new URL(url).hostname.replace(/^\[|\]$/g, ""));
   const names = [node.nodeName, old.nodeName].map((name) => name.split(".")[0]);
   // A member that has not started yet has no name.
-  return member.name === "" ? hosts.some((host) => node.addresses.includes(host)) : names.includes(member.name.split(".")[0]);
+  return member.name === ""
+    ? hosts.some((host) => node.addresses.includes(host))
+    : names.includes(member.name.split(".")[0]);
 }
 
 export interface MemberHealth {
@@ -42,11 +53,20 @@ export interface MemberHealth {
   readonly fault: string | undefined;
 }
 
-export function healthOfMembers(fleet: Fleet, members: readonly EtcdMember[], departed: readonly NodeRecord[]): Promise<MemberHealth[]> {
+export function healthOfMembers(
+  fleet: Fleet,
+  members: readonly EtcdMember[],
+  departed: readonly NodeRecord[],
+): Promise<MemberHealth[]> {
   const look = async (member: EtcdMember): Promise<MemberHealth> => {
     const node = [...fleet.controlPlanes, ...departed].find((candidate) => isMemberOf(fleet, candidate, member));
-    const known = { member, name: node?.name ?? (member.name || member.peerUrls.join(", ")), isPaused: node?.paused === true };
-    if (node && !node.paused) return { ...known, fault: (await fleet.checkControlPlane(node).catch(messageOf)) ?? undefined };
+    const known = {
+      member,
+      name: node?.name ?? (member.name || member.peerUrls.join(", ")),
+      isPaused: node?.paused === true,
+    };
+    if (node && !node.paused)
+      return { ...known, fault: (await fleet.checkControlPlane(node).catch(messageOf)) ?? undefined };
     // It may not be dialled, or is not ours to dial, so Kubernetes's word has to do.
     const status = await getNode(fleet.kubernetes, node?.nodeName ?? member.name).catch(() => undefined);
     return { ...known, fault: status && !status.down && !member.isLearner ? undefined : "its Node is not Ready" };
@@ -54,18 +74,34 @@ export function healthOfMembers(fleet: Fleet, members: readonly EtcdMember[], de
   return Promise.all(members.map(look));
 }
 
-export async function controlPlaneObstacle(fleet: Fleet, node: NodeRecord, impact: Impact, departed: readonly NodeRecord[]): Promise<string | undefined> {
+export async function controlPlaneObstacle(
+  fleet: Fleet,
+  node: NodeRecord,
+  impact: Impact,
+  departed: readonly NodeRecord[],
+): Promise<string | undefined> {
   const operation = fleet.operation(node);
   const own = await fleet.with(node, async (driver) => {
-    const isVoting = (await driver.probe()).state === "ours" && (await driver.etcd.checkHealth().catch(messageOf)) === undefined;
-    return isVoting ? { members: await driver.etcd.members(), isHealthy: (await driver.checkHealth().catch(messageOf)) === undefined } : undefined;
+    const isVoting =
+      (await driver.probe()).state === "ours" && (await driver.etcd.checkHealth().catch(messageOf)) === undefined;
+    return isVoting
+      ? { members: await driver.etcd.members(), isHealthy: (await driver.checkHealth().catch(messageOf)) === undefined }
+      : undefined;
   });
   // One failed look is no proof that this member is out: the others must agree, or be short of quorum themselves.
-  const members = own?.members ?? (await fleet.onHealthyControlPlane(operation, (driver) => driver.etcd.members(), node.name).catch(() => undefined));
-  if (!members) return impact === "live" || (await isOutForGood(fleet, node)) ? undefined : "its own etcd could not be checked";
-  const others = await healthOfMembers(fleet, members.filter((member) => !isMemberOf(fleet, node, member)), departed);
+  const members =
+    own?.members ??
+    (await fleet.onHealthyControlPlane(operation, (driver) => driver.etcd.members(), node.name).catch(() => undefined));
+  if (!members)
+    return impact === "live" || (await isOutForGood(fleet, node)) ? undefined : "its own etcd could not be checked";
+  const others = await healthOfMembers(
+    fleet,
+    members.filter((member) => !isMemberOf(fleet, node, member)),
+    departed,
+  );
   const unwell = others.filter(({ fault }) => fault !== undefined);
-  const describe = (list: readonly MemberHealth[]): string => list.map(({ name, fault }) => `${name} is not healthy: ${fault}`).join("; ");
+  const describe = (list: readonly MemberHealth[]): string =>
+    list.map(({ name, fault }) => `${name} is not healthy: ${fault}`).join("; ");
   const blocking = unwell.filter(({ isPaused }) => !isPaused);
   const isRepair = !own?.isHealthy && (await isOutForGood(fleet, node));
   if (blocking.length > 0 && !isRepair) return describe(blocking);

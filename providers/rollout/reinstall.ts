@@ -16,7 +16,11 @@ async function look(task: Task, probe: () => Promise<Presence>): Promise<Presenc
     presence = await probe();
   }
   if (presence.state === "foreign") {
-    throw failure(task.operation, `another machine answers there, and is left untouched (${presence.detail})`, "check the address and the MAC");
+    throw failure(
+      task.operation,
+      `another machine answers there, and is left untouched (${presence.detail})`,
+      "check the address and the MAC",
+    );
   }
   return presence;
 }
@@ -27,7 +31,8 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
   await rollout.inTurn(task, "leave", async () => {
     let { state } = await look(task, () => presenceOf(driver, operation));
     if (state === "ours") {
-      if (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName))) await evacuate(task, oldName);
+      if (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName)))
+        await evacuate(task, oldName);
       if (node.role === "controlplane") await leave(fleet, node, driver, operation);
     }
     await forgetOldSelf(task);

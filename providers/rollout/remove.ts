@@ -14,21 +14,28 @@ export async function removeNode(task: Task): Promise<void> {
     return;
   }
   const isControlPlane = node.role === "controlplane";
-  const isListed = async (): Promise<boolean> => (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, node.nodeName))) !== undefined;
+  const isListed = async (): Promise<boolean> =>
+    (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, node.nodeName))) !== undefined;
   // Another node may have taken the name after an earlier removal failed.
   const ownsName = !fleet.nodes.some(({ nodeName }) => nodeName === node.nodeName);
   const unlist = async (): Promise<void> => {
     if (ownsName) await persist(operation, "its Node to be deleted", () => deleteNode(fleet.kubernetes, node.nodeName));
   };
-  const presence: Presence = node.paused ? { state: "unreachable", detail: "it is paused" } : await presenceOf(driver, operation);
+  const presence: Presence = node.paused
+    ? { state: "unreachable", detail: "it is paused" }
+    : await presenceOf(driver, operation);
 
   if (presence.state !== "ours") {
     // The Node goes just before the reset, so without one an earlier run has got that far.
     const isLeft = (await isListed()) || (isControlPlane && (await hasMember(fleet, node, operation)));
-    if (presence.state !== "blank" && isLeft && !rollout.isAcknowledged(consent.dead(node.name))) throw refuseDead(node, presence, operation);
+    if (presence.state !== "blank" && isLeft && !rollout.isAcknowledged(consent.dead(node.name)))
+      throw refuseDead(node, presence, operation);
     if (isControlPlane && ownsName) await dropMember(fleet, node, operation);
     await unlist();
-    if (presence.state !== "blank") operation.warn(`it is out of the cluster, but could not be reached (${presence.detail}): its disk may still hold the cluster's secrets`);
+    if (presence.state !== "blank")
+      operation.warn(
+        `it is out of the cluster, but could not be reached (${presence.detail}): its disk may still hold the cluster's secrets`,
+      );
     return;
   }
   await rollout.inTurn(task, "leave", async () => {

@@ -53,7 +53,9 @@ export class Rollout {
   }
 
   remove(node: NodeRecord, timeoutMs: number): Promise<void> {
-    return this.run(node, this.fleet.operation(node, timeoutMs), async (task) => (await import("./remove.js")).removeNode(task));
+    return this.run(node, this.fleet.operation(node, timeoutMs), async (task) =>
+      (await import("./remove.js")).removeNode(task),
+    );
   }
 
   isAcknowledged(name: string): boolean {
@@ -74,11 +76,18 @@ export class Rollout {
     if (node.role === "worker") {
       const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
       const obstacle = (busy: ReadonlySet<string>) => workerObstacle(fleet, node, limit, busy);
-      return this.gate.pass({ lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle }, work);
+      return this.gate.pass(
+        { lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle },
+        work,
+      );
     }
     await this.once("dead members", () => dropDeadMembers(fleet, history.departed));
-    const obstacle = async () => (impact === "joining" ? undefined : controlPlaneObstacle(fleet, node, impact, history.departed));
-    return this.gate.pass({ lane: fleet.owner, limit: 1, name: node.name, together: impact === "joining", operation, obstacle }, work);
+    const obstacle = async () =>
+      impact === "joining" ? undefined : controlPlaneObstacle(fleet, node, impact, history.departed);
+    return this.gate.pass(
+      { lane: fleet.owner, limit: 1, name: node.name, together: impact === "joining", operation, obstacle },
+      work,
+    );
   }
 
   /** The first control plane to get here founds the cluster, if nobody ever has. */
@@ -87,7 +96,11 @@ export class Rollout {
       const { fleet, history } = this;
       if (!history.isNewCluster && (await isFounded(fleet, fleet.controlPlanes, operation))) return;
       if (history.isAdopted(node.name) || fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember)) {
-        throw failure(operation, "the cluster has run before, but no control plane holds its etcd data", 'bring it back with "firesteel restore"; a bootstrap would start an empty cluster');
+        throw failure(
+          operation,
+          "the cluster has run before, but no control plane holds its etcd data",
+          'bring it back with "firesteel restore"; a bootstrap would start an empty cluster',
+        );
       }
       operation.progress("bootstrapping etcd");
       await driver.bootstrap(wanted);
@@ -100,8 +113,15 @@ export class Rollout {
       const { fleet } = this;
       const { saveSnapshot } = await import("../backup/save.js");
       const save = (driver: Driver): Promise<string> =>
-        saveSnapshot({ cluster: fleet.filled(fleet.settings), bundle: fleet.keys.bundle, snapshot: driver.etcd.snapshot(), operation });
-      const place = await waitFor(operation, "a snapshot of etcd", "no control plane is upgraded without one", () => fleet.onHealthyControlPlane(operation, save));
+        saveSnapshot({
+          cluster: fleet.filled(fleet.settings),
+          bundle: fleet.keys.bundle,
+          snapshot: driver.etcd.snapshot(),
+          operation,
+        });
+      const place = await waitFor(operation, "a snapshot of etcd", "no control plane is upgraded without one", () =>
+        fleet.onHealthyControlPlane(operation, save),
+      );
       operation.progress(`saved a snapshot of etcd to ${place}`);
     });
   }
@@ -140,7 +160,11 @@ export class Rollout {
   private async run<T>(node: NodeRecord, operation: Operation, work: (task: Task) => Promise<T>): Promise<T> {
     this.gate.throwIfClosed(operation);
     try {
-      return await this.fleet.with(node, (driver) => work({ rollout: this, fleet: this.fleet, node, driver, operation }), operation);
+      return await this.fleet.with(
+        node,
+        (driver) => work({ rollout: this, fleet: this.fleet, node, driver, operation }),
+        operation,
+      );
     } catch (error) {
       this.gate.close(`${node.name} failed`);
       throw error;

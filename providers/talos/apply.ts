@@ -12,23 +12,34 @@ const TRY_MS = 60_000;
 const TRY_ATTEMPTS = 5;
 
 /** Maintenance mode up to 1.12 reports a config that it cannot parse as UNKNOWN. */
-export const isRejection = (error: unknown): error is TalosError => hasCode(error, status.INVALID_ARGUMENT, status.UNKNOWN);
+export const isRejection = (error: unknown): error is TalosError =>
+  hasCode(error, status.INVALID_ARGUMENT, status.UNKNOWN);
 
 export function rejection({ node, operation }: TalosLink, { details }: TalosError): UserError {
   if (details.includes("immediate mode")) {
-    return failure(operation, "it wants a reboot for this change, which the preview did not announce; nothing was changed", `add "${consent.reboot(node.name)}" to acknowledge`);
+    return failure(
+      operation,
+      "it wants a reboot for this change, which the preview did not announce; nothing was changed",
+      `add "${consent.reboot(node.name)}" to acknowledge`,
+    );
   }
   // Talos may go on to quote the config.
   const reason = (details.split(/\n?diff:|\n\s*(?:---|@@|\d+ \|)/)[0] ?? "").replace(/\s+/g, " ").trim().slice(0, 600);
-  return failure(operation, `it rejected its config: ${reason}`, 'correct the file; "firesteel explain" says which line set a value');
+  return failure(
+    operation,
+    `it rejected its config: ${reason}`,
+    'correct the file; "firesteel explain" says which line set a value',
+  );
 }
 
 export function applyConfig(link: TalosLink, config: JsonObject, mode: "no-reboot" | "staged"): Promise<void> {
   const data = configText(config);
   return persist(link.operation, "it to take its config", async () => {
-    const { warnings } = await link.call((client) => client.applyConfiguration({ data, mode, dryRun: false })).catch((error: unknown) => {
-      throw isRejection(error) ? rejection(link, error) : error;
-    });
+    const { warnings } = await link
+      .call((client) => client.applyConfiguration({ data, mode, dryRun: false }))
+      .catch((error: unknown) => {
+        throw isRejection(error) ? rejection(link, error) : error;
+      });
     for (const warning of warnings) link.operation.warn(warning);
   });
 }
@@ -44,31 +55,44 @@ export function withNetworkOf(live: JsonObject, wanted: JsonObject): JsonObject 
 export async function tryConfig(link: TalosLink, config: JsonObject): Promise<void> {
   const { operation } = link;
   const data = configText(config);
-  const hint = "check the node's addresses, routes and firewall rules; it takes its old config back by itself within a minute";
+  const hint =
+    "check the node's addresses, routes and firewall rules; it takes its old config back by itself within a minute";
   for (let attempt = 1; ; attempt++) {
     operation.progress("trying the network change");
     const isAccepted = await persist(operation, "it to take its config", () =>
-      link.call((client) => client.applyConfiguration({ data, mode: "try", dryRun: false, tryTimeoutMs: TRY_MS })).then(
-        () => true,
-        (error: unknown) => {
-          // The change itself may have cut off the reply.
-          if (isLost(error)) return false;
-          throw isRejection(error) ? rejection(link, error) : error;
-        },
-      ),
+      link
+        .call((client) => client.applyConfiguration({ data, mode: "try", dryRun: false, tryTimeoutMs: TRY_MS }))
+        .then(
+          () => true,
+          (error: unknown) => {
+            // The change itself may have cut off the reply.
+            if (isLost(error)) return false;
+            throw isRejection(error) ? rejection(link, error) : error;
+          },
+        ),
     );
     await settle(operation, 2);
     let wasCutOff = false;
-    const isInEffect = await waitFor({ ...operation, timeoutMs: Math.min(operation.timeoutMs, 2 * TRY_MS) }, "it to answer with the new network", hint, async () => {
-      const atHome = await link.probe([link.home]);
-      if (atHome.state === "ours") return configDifference(await link.config(), config).length === 0;
-      const isBack = (await link.probe()).state === "ours" && configDifference(await link.config(), config).length > 0;
-      wasCutOff ||= !isBack;
-      return isBack ? false : new NotYet(atHome.detail);
-    });
+    const isInEffect = await waitFor(
+      { ...operation, timeoutMs: Math.min(operation.timeoutMs, 2 * TRY_MS) },
+      "it to answer with the new network",
+      hint,
+      async () => {
+        const atHome = await link.probe([link.home]);
+        if (atHome.state === "ours") return configDifference(await link.config(), config).length === 0;
+        const isBack =
+          (await link.probe()).state === "ours" && configDifference(await link.config(), config).length > 0;
+        wasCutOff ||= !isBack;
+        return isBack ? false : new NotYet(atHome.detail);
+      },
+    );
     if (isInEffect) return applyConfig(link, config, "no-reboot");
     if (isAccepted || (wasCutOff && attempt > 1) || attempt === TRY_ATTEMPTS) {
-      throw failure(operation, "the network change cut it off, and was rolled back", "check the node's addresses, routes and firewall rules");
+      throw failure(
+        operation,
+        "the network change cut it off, and was rolled back",
+        "check the node's addresses, routes and firewall rules",
+      );
     }
   }
 }

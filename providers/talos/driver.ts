@@ -3,7 +3,16 @@ import { status } from "@grpc/grpc-js";
 import type { ClusterRecord, NodeRecord } from "../../components/plan/records.js";
 import { UserError } from "../../components/spec/problems.js";
 import type { JsonObject } from "../../components/spec/tree.js";
-import { componentVersions, configDifference, configText, factsOf, joinConfig, parseConfig, talosRenderer, withComponentVersion } from "../../components/talos/index.js";
+import {
+  componentVersions,
+  configDifference,
+  configText,
+  factsOf,
+  joinConfig,
+  parseConfig,
+  talosRenderer,
+  withComponentVersion,
+} from "../../components/talos/index.js";
 import type { Kubernetes } from "../kubernetes/client.js";
 import { getNode, waitForComponent } from "../kubernetes/nodes.js";
 import { applyObjects } from "../kubernetes/objects.js";
@@ -16,13 +25,19 @@ import { maskRunning } from "./masking.js";
 import { reboot, upgrade } from "./restart.js";
 
 const STRANGER_HINT = "check the node's address and MAC; a machine of another cluster must be reset first";
-const COMPONENTS = [["apiServer", "kube-apiserver"], ["controllerManager", "kube-controller-manager"], ["scheduler", "kube-scheduler"]] as const;
+const COMPONENTS = [
+  ["apiServer", "kube-apiserver"],
+  ["controllerManager", "kube-controller-manager"],
+  ["scheduler", "kube-scheduler"],
+] as const;
 
 /** A machine does not say which image it runs, apart from its version and schematic; for the rest its config has to do. */
 function hasOtherImage(node: NodeRecord, configured: string | undefined): boolean {
   if (configured === undefined || node.image === undefined) return false;
   const withoutVersion = (image: string): string => image.replace(/:v\d+\.\d+\.\d+$/, "");
-  return node.schematic ? configured.includes("secureboot") !== node.image.includes("secureboot") : withoutVersion(configured) !== withoutVersion(node.image);
+  return node.schematic
+    ? configured.includes("secureboot") !== node.image.includes("secureboot")
+    : withoutVersion(configured) !== withoutVersion(node.image);
 }
 
 export class TalosDriver implements Driver {
@@ -57,24 +72,34 @@ export class TalosDriver implements Driver {
       if (state !== "blank") return state === "ours" ? state : new NotYet(detail);
       operation.progress("applying its config");
       // AUTO is the one mode that maintenance mode takes on every version.
-      await link.call((client) => client.applyConfiguration({ data, mode: "auto", dryRun: false }), "blank").catch((error: unknown) => {
-        throw isRejection(error) ? rejection(link, error) : error;
-      });
+      await link
+        .call((client) => client.applyConfiguration({ data, mode: "auto", dryRun: false }), "blank")
+        .catch((error: unknown) => {
+          throw isRejection(error) ? rejection(link, error) : error;
+        });
       return state;
     });
     const installHint = `look at its console: it must reach the registry of ${node.image}${node.role === "worker" ? ", and a control plane on port 50001" : ""}`;
-    await waitFor(operation, first === "blank" ? "it to install and reboot" : "it to finish booting", installHint, () => link.checkSettled());
+    await waitFor(operation, first === "blank" ? "it to install and reboot" : "it to finish booting", installHint, () =>
+      link.checkSettled(),
+    );
     // Only now: a failed install must be able to boot from the network again, and a finished one comes to no harm by it.
     await onInstalled();
   }
 
   bootstrap(): Promise<void> {
     const { link } = this;
-    return waitFor(link.operation, "it to accept the bootstrap", 'look at "talosctl dmesg"; its clock must be in sync', () =>
-      link.call((client) => client.bootstrap({ recover: false })).catch((error: unknown) => {
-        // The reply to an earlier attempt was lost.
-        if (!hasCode(error, status.ALREADY_EXISTS)) throw error;
-      }),
+    return waitFor(
+      link.operation,
+      "it to accept the bootstrap",
+      'look at "talosctl dmesg"; its clock must be in sync',
+      () =>
+        link
+          .call((client) => client.bootstrap({ recover: false }))
+          .catch((error: unknown) => {
+            // The reply to an earlier attempt was lost.
+            if (!hasCode(error, status.ALREADY_EXISTS)) throw error;
+          }),
     );
   }
 
@@ -85,7 +110,12 @@ export class TalosDriver implements Driver {
       await waitFor(operation, "it to join etcd", hint, () => this.etcd.checkHealth());
     }
     const hint = 'look at "talosctl logs kubelet"; the machine must reach the cluster\'s endpoint';
-    await waitFor(operation, "its Node", hint, async () => (await getNode(kubernetes, node.nodeName)) ?? new NotYet("its kubelet has not registered"));
+    await waitFor(
+      operation,
+      "its Node",
+      hint,
+      async () => (await getNode(kubernetes, node.nodeName)) ?? new NotYet("its kubelet has not registered"),
+    );
   }
 
   async gap({ config, joins }: Wanted): Promise<Gap> {
@@ -96,9 +126,11 @@ export class TalosDriver implements Driver {
     const [live, saved, { tag }, schematic] = await Promise.all([
       link.config(),
       // It differs during a try, and where a config was staged.
-      link.call((client) => client.machineConfig("persistent")).then(parseConfig, (error: unknown) => {
-        if (!hasCode(error, status.NOT_FOUND)) throw error;
-      }),
+      link
+        .call((client) => client.machineConfig("persistent"))
+        .then(parseConfig, (error: unknown) => {
+          if (!hasCode(error, status.NOT_FOUND)) throw error;
+        }),
       link.call((client) => client.version()),
       link.call((client) => client.schematic()),
     ]);
@@ -135,11 +167,19 @@ export class TalosDriver implements Driver {
     link.operation.progress("applying its config");
     if (!gap.reboot && !gap.os) return gap.network ? tryConfig(link, wanted) : applyConfig(link, wanted, "no-reboot");
     try {
-      if (gap.network) await tryConfig(link, withNetworkOf(await persist(link.operation, "its config", () => link.config()), wanted));
+      if (gap.network)
+        await tryConfig(link, withNetworkOf(await persist(link.operation, "its config", () => link.config()), wanted));
       await applyConfig(link, wanted, "staged");
     } catch (error) {
       // The config may use what only the new version knows. It is applied again after the upgrade.
-      if (!(gap.os && error instanceof UserError && /rejected its config.*(unknown keys|not registered|not found in type)/.test(error.message))) throw error;
+      if (
+        !(
+          gap.os &&
+          error instanceof UserError &&
+          /rejected its config.*(unknown keys|not registered|not found in type)/.test(error.message)
+        )
+      )
+        throw error;
     }
   }
 
@@ -156,8 +196,15 @@ export class TalosDriver implements Driver {
 
   async syncBootstrapManifests(_: ClusterRecord, kubernetes: Kubernetes): Promise<void> {
     const { link } = this;
-    const manifests = await persist(link.operation, "its manifests", () => link.call((client) => client.bootstrapManifests()));
-    await applyObjects(kubernetes, manifests.flatMap(({ objects }) => objects), link.operation, { manager: "talos", holdsSecret: () => true });
+    const manifests = await persist(link.operation, "its manifests", () =>
+      link.call((client) => client.bootstrapManifests()),
+    );
+    await applyObjects(
+      kubernetes,
+      manifests.flatMap(({ objects }) => objects),
+      link.operation,
+      { manager: "talos", holdsSecret: () => true },
+    );
   }
 
   async wipe(purpose: "removal" | "reinstall"): Promise<void> {
@@ -171,7 +218,8 @@ export class TalosDriver implements Driver {
       if (state === "blank") return true;
       if (state === "ours") {
         const { stage } = await link.call((client) => client.machineStatus());
-        if (stage !== "resetting" && !isSent) await link.call((client) => client.reset({ graceful: false, reboot: true, wipe }));
+        if (stage !== "resetting" && !isSent)
+          await link.call((client) => client.reset({ graceful: false, reboot: true, wipe }));
         isSent = true;
         return new NotYet("it is resetting");
       }
@@ -192,6 +240,10 @@ export class TalosDriver implements Driver {
   }
 
   private stranger(detail: string): UserError {
-    return failure(this.link.operation, `another machine answers there, and is left untouched (${detail})`, STRANGER_HINT);
+    return failure(
+      this.link.operation,
+      `another machine answers there, and is left untouched (${detail})`,
+      STRANGER_HINT,
+    );
   }
 }

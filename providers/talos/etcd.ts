@@ -8,17 +8,26 @@ export class TalosEtcd implements Etcd {
   async holdsData(): Promise<boolean> {
     // The service first: once it prepares, /var is mounted, and an empty directory really is empty.
     const service = await this.service();
-    const names = await this.link.call((client) => client.listDirectory("/var/lib/etcd")).catch((error: unknown) => {
-      if (hasCode(error, status.UNKNOWN, status.NOT_FOUND) && error.details.includes("no such file")) return [];
-      throw error;
-    });
+    const names = await this.link
+      .call((client) => client.listDirectory("/var/lib/etcd"))
+      .catch((error: unknown) => {
+        if (hasCode(error, status.UNKNOWN, status.NOT_FOUND) && error.details.includes("no such file")) return [];
+        throw error;
+      });
     if (names.length > 0) return true;
     if (service?.state === "Preparing" || service?.state === "Failed") return false;
     throw new Error(`its etcd service is ${service?.state ?? "not started"}`);
   }
 
   members(): Promise<EtcdMember[]> {
-    return this.link.call(async (client) => (await client.etcdMembers()).map(({ id, hostname, peerUrls, isLearner }) => ({ id, name: hostname, peerUrls, isLearner })));
+    return this.link.call(async (client) =>
+      (await client.etcdMembers()).map(({ id, hostname, peerUrls, isLearner }) => ({
+        id,
+        name: hostname,
+        peerUrls,
+        isLearner,
+      })),
+    );
   }
 
   async checkHealth(): Promise<void> {

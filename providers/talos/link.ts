@@ -12,10 +12,12 @@ import { isIssuedBy, isMaintenance, peekCertificate, TalosClient, TalosError } f
 
 const PORT = 50_000;
 
-export const hasCode = (error: unknown, ...codes: status[]): error is TalosError => error instanceof TalosError && codes.includes(error.code);
+export const hasCode = (error: unknown, ...codes: status[]): error is TalosError =>
+  error instanceof TalosError && codes.includes(error.code);
 
 /** The call may or may not have reached the machine. */
-export const isLost = (error: unknown): boolean => hasCode(error, status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED);
+export const isLost = (error: unknown): boolean =>
+  hasCode(error, status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED);
 
 export class TalosLink {
   readonly node: NodeRecord;
@@ -32,7 +34,12 @@ export class TalosLink {
     this.operation = operation;
     this.credential = access.talos as Credential;
     this.home = withPort(node.dial ?? (node.addresses[0] as string), PORT);
-    this.places = [...new Set([this.home, ...[formerly, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : []))])];
+    this.places = [
+      ...new Set([
+        this.home,
+        ...[formerly, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : [])),
+      ]),
+    ];
   }
 
   /** Always over a new connection. With several places to look, the most promising answer counts. */
@@ -40,12 +47,20 @@ export class TalosLink {
     this.close();
     const answers: Presence[] = [];
     for (const place of places) {
-      const presence = await this.probeAt(place).catch((error: unknown): Presence => ({ state: "unreachable", detail: messageOf(error) }));
+      const presence = await this.probeAt(place).catch(
+        (error: unknown): Presence => ({ state: "unreachable", detail: messageOf(error) }),
+      );
       if (this.found) return presence;
       // A maintenance address is often a lease, which another machine may hold by now.
-      answers.push(presence.state === "foreign" && places.length > 1 && place !== this.home ? { ...presence, state: "unreachable" } : presence);
+      answers.push(
+        presence.state === "foreign" && places.length > 1 && place !== this.home
+          ? { ...presence, state: "unreachable" }
+          : presence,
+      );
     }
-    const detail = answers.map((answer, index) => (answers.length > 1 ? `${places[index]}: ${answer.detail}` : answer.detail)).join("; ");
+    const detail = answers
+      .map((answer, index) => (answers.length > 1 ? `${places[index]}: ${answer.detail}` : answer.detail))
+      .join("; ");
     return { state: answers[0]?.state ?? "unreachable", detail };
   }
 
@@ -81,7 +96,8 @@ export class TalosLink {
   private async probeAt(place: string): Promise<Presence> {
     const certificate = await peekCertificate(place);
     const isOurs = isIssuedBy(certificate, new X509Certificate(this.credential.ca));
-    if (!isOurs && !isMaintenance(certificate)) return { state: "foreign", detail: "it belongs to another cluster: its certificate is from another CA" };
+    if (!isOurs && !isMaintenance(certificate))
+      return { state: "foreign", detail: "it belongs to another cluster: its certificate is from another CA" };
     const client = new TalosClient(place, isOurs ? this.credential : undefined);
     try {
       const fault = await this.identityFault(client, isOurs);
@@ -98,10 +114,14 @@ export class TalosLink {
     if (macs.length > 0) {
       const shown = await client.hardwareAddresses();
       if (shown.length === 0) throw new Error("it lists no network link yet");
-      return shown.some((mac) => macs.includes(mac)) ? undefined : `its MAC is ${shown.slice(0, 4).join(", ")}, not ${macs.join(" or ")}`;
+      return shown.some((mac) => macs.includes(mac))
+        ? undefined
+        : `its MAC is ${shown.slice(0, 4).join(", ")}, not ${macs.join(" or ")}`;
     }
     if (!isOurs) return undefined;
     const shown = factsOf(parseConfig(await client.machineConfig("v1alpha1"))).nodeName;
-    return ["", nodeName, this.options.formerName].includes(shown) ? undefined : `its hostname is ${shown}, not ${nodeName}`;
+    return ["", nodeName, this.options.formerName].includes(shown)
+      ? undefined
+      : `its hostname is ${shown}, not ${nodeName}`;
   }
 }

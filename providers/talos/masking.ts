@@ -11,14 +11,22 @@ function mapTexts(value: Json, change: (text: string, path: Path) => Json, path:
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapTexts(item, change, [...path, key])]));
 }
 
-const at = (value: Json | undefined, path: Path): Json | undefined => path.reduce((current, key) => (current as JsonObject | undefined)?.[key], value);
+const at = (value: Json | undefined, path: Path): Json | undefined =>
+  path.reduce((current, key) => (current as JsonObject | undefined)?.[key], value);
 
 /** @param earlier the digest after the last `up` */
-export function maskRunning(live: JsonObject, secrets: Readonly<Record<string, string>>, earlier = ""): { digest: string; config: JsonObject } {
+export function maskRunning(
+  live: JsonObject,
+  secrets: Readonly<Record<string, string>>,
+  earlier = "",
+): { digest: string; config: JsonObject } {
   const key = String(at(live, ["v1alpha1", "machine", "token"]));
   const mark = (text: string): string => createHmac("sha256", key).update(text).digest("base64url").slice(0, 8);
-  const values = Object.entries(secrets).filter(([, value]) => value !== "").sort(([, a], [, b]) => b.length - a.length);
-  const withPlaceholders = (text: string): string => values.reduce((result, [name, value]) => result.replaceAll(value, () => `\${secret:${name}}`), text);
+  const values = Object.entries(secrets)
+    .filter(([, value]) => value !== "")
+    .sort(([, a], [, b]) => b.length - a.length);
+  const withPlaceholders = (text: string): string =>
+    values.reduce((result, [name, value]) => result.replaceAll(value, () => `\${secret:${name}}`), text);
 
   const [, ...before] = earlier.split(".");
   const wary = maskConfig(live, secrets);
@@ -32,7 +40,9 @@ export function maskRunning(live: JsonObject, secrets: Readonly<Record<string, s
     // Other text where a secret stood is most likely a newer value of it.
     return before.includes(place) && !holdsSecret ? "${secret:earlier}" : null;
   });
-  const sorted = JSON.stringify(live, (_, value) => (isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort()) : value));
+  const sorted = JSON.stringify(live, (_, value) =>
+    isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort()) : value,
+  );
   const digest = [createHash("sha256").update(sorted).digest("hex").slice(0, 16), ...[...marks].sort()].join(".");
   return { digest, config: maskConfig(live, secrets, { rendered: rendered as JsonObject }) };
 }

@@ -12,15 +12,20 @@ async function untilRebooted(link: TalosLink, action: (client: TalosClient) => P
   const { operation } = link;
   const before = await persist(operation, "it to answer", () => link.call((client) => client.bootId()));
   let isSent = false;
-  await waitFor(operation, "it to come back", "look at its console; no further node is taken down while it is away", async () => {
-    const { state, detail } = await link.probe();
-    if (state !== "ours") return new NotYet(detail);
-    await link.checkSettled();
-    if ((await link.call((client) => client.bootId())) !== before) return true;
-    if (!isSent) await link.call(action);
-    isSent = true;
-    return new NotYet("it is going down");
-  });
+  await waitFor(
+    operation,
+    "it to come back",
+    "look at its console; no further node is taken down while it is away",
+    async () => {
+      const { state, detail } = await link.probe();
+      if (state !== "ours") return new NotYet(detail);
+      await link.checkSettled();
+      if ((await link.call((client) => client.bootId())) !== before) return true;
+      if (!isSent) await link.call(action);
+      isSent = true;
+      return new NotYet("it is going down");
+    },
+  );
 }
 
 export function reboot(link: TalosLink): Promise<void> {
@@ -33,13 +38,24 @@ export async function upgrade(link: TalosLink): Promise<void> {
   const image = node.image as string;
   const refused = (error: unknown): never => {
     // Another upgrade may be running: that of a killed run.
-    if (isLost(error) || hasCode(error, status.FAILED_PRECONDITION) || !hasCode(error, status.UNKNOWN, status.NOT_FOUND, status.INTERNAL, status.INVALID_ARGUMENT)) throw error;
-    throw failure(operation, `it refused the upgrade to ${image}: ${error.details}`, "check the version, the extensions, and that the machine reaches the registry");
+    if (
+      isLost(error) ||
+      hasCode(error, status.FAILED_PRECONDITION) ||
+      !hasCode(error, status.UNKNOWN, status.NOT_FOUND, status.INTERNAL, status.INVALID_ARGUMENT)
+    )
+      throw error;
+    throw failure(
+      operation,
+      `it refused the upgrade to ${image}: ${error.details}`,
+      "check the version, the extensions, and that the machine reaches the registry",
+    );
   };
   const running = (await persist(operation, "its version", () => link.call((client) => client.version()))).tag;
   operation.progress(`upgrading from ${running} to ${node.osVersion}`);
   if (minorOf(running) >= FIRST_WITH_LIFECYCLE) {
-    await persist(operation, "the upgrade to be installed", () => link.call(async (client) => client.lifecycleUpgrade(await client.imagePull(image))).catch(refused));
+    await persist(operation, "the upgrade to be installed", () =>
+      link.call(async (client) => client.lifecycleUpgrade(await client.imagePull(image))).catch(refused),
+    );
     await reboot(link);
   } else {
     await untilRebooted(link, async (client) => {
@@ -48,9 +64,15 @@ export async function upgrade(link: TalosLink): Promise<void> {
       await client.upgrade({ image, force }).catch(refused);
     });
   }
-  const [{ tag }, schematic] = await persist(operation, "its version", () => link.call((client) => Promise.all([client.version(), client.schematic()])));
+  const [{ tag }, schematic] = await persist(operation, "its version", () =>
+    link.call((client) => Promise.all([client.version(), client.schematic()])),
+  );
   if (tag !== node.osVersion || (node.schematic !== undefined && schematic !== node.schematic)) {
     const seen = tag === node.osVersion ? `the schematic ${schematic ?? "none"}` : tag;
-    throw failure(operation, `it came back with ${seen}: the upgrade to ${node.osVersion} failed or was rolled back`, "watch its console during the next attempt");
+    throw failure(
+      operation,
+      `it came back with ${seen}: the upgrade to ${node.osVersion} failed or was rolled back`,
+      "watch its console during the next attempt",
+    );
   }
 }

@@ -2,9 +2,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { kubeconfig } from "../../components/plan/client-configs.js";
 import { Kubernetes } from "../../providers/kubernetes/client.js";
 import { issueClients } from "../../providers/pki/clients.js";
-import { kubeconfig } from "../../providers/pki/configs.js";
 import { authorityOf, fromBase64 } from "../../providers/pki/keys.js";
 import { issue } from "../../providers/pki/x509.js";
 import { failure, waitFor } from "../../providers/wait.js";

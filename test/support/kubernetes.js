@@ -2,11 +2,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
+import { kubeconfig } from "../../components/plan/client-configs.js";
 import { SimulatedKubernetes } from "../../lab/kubernetes/index.js";
 import { Kubernetes } from "../../providers/kubernetes/client.js";
 import { applyObjects } from "../../providers/kubernetes/objects.js";
 import { issueClients } from "../../providers/pki/clients.js";
-import { kubeconfig } from "../../providers/pki/configs.js";
 import { authorityOf } from "../../providers/pki/keys.js";
 import { startApiServer } from "./apiserver.js";
 import { quickBundle } from "./bundle.js";

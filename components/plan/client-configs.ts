@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
-import type { Credential } from "../../components/spec/bundle.js";
-import { toBase64 } from "./keys.js";
+import type { Credential } from "../spec/bundle.js";
 
+const toBase64 = (pem: string): string => Buffer.from(pem).toString("base64");
 const text = (value: unknown): string =>
   stringify(value, { lineWidth: 0, compat: "yaml-1.1", aliasDuplicateObjects: false });
 

@@ -1,0 +1,21 @@
+import type { Command } from "commander";
+import { openFleet, readStack, type StackOptions, withStackOption } from "../stack.js";
+
+export function define(command: Command): void {
+  withStackOption(command)
+    .description("show each node's wanted and actual version, its health, and how its config differs from the file")
+    .option("--json", "print the same as JSON")
+    .addHelpText("after", "\nExample:\n  firesteel status --stack prod")
+    .action(async (options: StackOptions & { json?: boolean }) => {
+      const { readWanted } = await import("../status/wanted.js");
+      const saved = readStack(options);
+      const [state, { roster, configs }] = await Promise.all([saved, readWanted(options, saved)]);
+      const fleet = await openFleet(options, state, roster);
+      const { inspectNodes } = await import("../status/inspect.js");
+      const nodes = await inspectNodes(fleet, configs).finally(() => fleet.close());
+      const { statusTable } = await import("../status/table.js");
+      console.log(
+        options.json ? JSON.stringify({ cluster: roster.settings.name, nodes }, null, 2) : statusTable(nodes),
+      );
+    });
+}

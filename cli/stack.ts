@@ -1,0 +1,164 @@
+// The selected Pulumi stack, through the `pulumi` on PATH. Secrets pass through pipes, never through arguments.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import type { Command } from "commander";
+import type { JoinCredentials, NodeRecord, RosterRecord } from "../components/plan/records.js";
+import type { Bundle, Clients } from "../components/spec/bundle.js";
+import { UserError } from "../components/spec/problems.js";
+import { secretTexts } from "../components/spec/references.js";
+import type { Fleet, KnownMachine, Reporter } from "../providers/rollout/fleet.js";
+
+export interface StackOptions {
+  /** Default: the selected stack. */
+  readonly stack?: string | undefined;
+}
+
+export function withStackOption(command: Command): Command {
+  return command.option("-s, --stack <name>", "the stack (default: the selected one)");
+}
+
+export interface PulumiResult {
+  readonly status: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export async function tryPulumi(
+  args: readonly string[],
+  { stack, input = "" }: StackOptions & { input?: string } = {},
+): Promise<PulumiResult> {
+  const child = spawn("pulumi", [...args, "--non-interactive", ...(stack ? ["--stack", stack] : [])]);
+  child.stdin.on("error", () => undefined).end(input);
+  const [stdout, stderr, [status]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]).catch(() => {
+    throw new UserError("pulumi cannot be run; install the Pulumi CLI and put it on PATH");
+  });
+  return { status, stdout, stderr };
+}
+
+/** The standard output of a Pulumi command that must succeed. */
+export async function pulumi(
+  args: readonly string[],
+  options: StackOptions & { input?: string } = {},
+): Promise<string> {
+  const { status, stdout, stderr } = await tryPulumi(args, options);
+  if (status !== 0)
+    throw new UserError(`pulumi ${args.slice(0, 2).join(" ")} failed: ${stderr.trim().replace(/^error: /, "")}`);
+  return stdout;
+}
+
+export async function stackOutput(name: string, options: StackOptions): Promise<string> {
+  const value = JSON.parse(await pulumi(["stack", "output", "--json", "--show-secrets"], options))[name];
+  if (typeof value !== "string") throw new UserError(`the stack has no output "${name}"; run "pulumi up" on it first`);
+  return value;
+}
+
+/** The inputs and outputs of a resource, with its secrets opened. */
+export interface ResourceState {
+  readonly type: string;
+  readonly inputs?: Readonly<Record<string, string>>;
+  readonly outputs?: Readonly<Record<string, string>>;
+  /** Set on the old half of a replacement. */
+  readonly delete?: boolean;
+}
+
+export const ofKind = (resources: readonly ResourceState[], kind: string): ResourceState[] =>
+  resources.filter((resource) => resource.type === `pulumi-nodejs:dynamic/firesteel:${kind}` && !resource.delete);
+
+export function rosterIn(resources: readonly ResourceState[]): RosterRecord | undefined {
+  const { settings, nodes } = ofKind(resources, "Roster")[0]?.inputs ?? {};
+  return settings && nodes ? { settings: JSON.parse(settings), nodes: Object.values(JSON.parse(nodes)) } : undefined;
+}
+
+export interface StackState {
+  readonly resources: readonly ResourceState[];
+  /** Absent before the first `up`. */
+  readonly bundle?: Bundle | undefined;
+  readonly clients?: Clients | undefined;
+  readonly roster?: RosterRecord | undefined;
+}
+
+export async function readStack(options: StackOptions = {}): Promise<StackState> {
+  const opened = (_: string, value: { plaintext?: unknown }): unknown =>
+    typeof value?.plaintext === "string" ? JSON.parse(value.plaintext) : value;
+  const resources: ResourceState[] =
+    JSON.parse(await pulumi(["stack", "export", "--show-secrets"], options), opened).deployment?.resources ?? [];
+  const [secrets, ...more] = ofKind(resources, "Secrets");
+  if (more.length > 0) throw new UserError("the stack holds several clusters; these commands need a stack for each");
+  const { bundle, clients } = secrets?.outputs ?? {};
+  return {
+    resources,
+    bundle: bundle && JSON.parse(bundle),
+    clients: clients && JSON.parse(clients),
+    roster: rosterIn(resources),
+  };
+}
+
+/** The stack's `firesteel:secrets`, and the bundle that `firesteel secrets import` put there. */
+export async function readConfig(
+  options: StackOptions = {},
+): Promise<{ secrets: Record<string, string>; bundle?: string | undefined }> {
+  const config: Record<string, { value?: string }> = JSON.parse(
+    await pulumi(["config", "--json", "--show-secrets"], options),
+  );
+  return {
+    secrets: secretTexts(JSON.parse(config["firesteel:secrets"]?.value ?? "{}")),
+    bundle: config["firesteel:bundle"]?.value,
+  };
+}
+
+export const terminal: Reporter = {
+  progress: (message) => console.error(message),
+  warn: (message) => console.error(`warning: ${message}`),
+};
+
+/**
+ * The ways to reach the stack's cluster. Close it when done.
+ * @param roster what the file wants; default: what the last `up` saved
+ */
+export async function openFleet(
+  options: StackOptions,
+  state: StackState,
+  roster = state.roster,
+  reporter = terminal,
+): Promise<Fleet> {
+  const [config, { Fleet }, { parseBundle }, { issueClients }, { hide }] = await Promise.all([
+    readConfig(options),
+    import("../providers/rollout/fleet.js"),
+    import("../providers/pki/bundle.js"),
+    import("../providers/pki/clients.js"),
+    import("../providers/redact.js"),
+  ]);
+  const bundle =
+    state.bundle ?? (config.bundle === undefined ? undefined : parseBundle(config.bundle, "firesteel:bundle"));
+  if (!bundle || !roster)
+    throw new UserError(
+      'the stack has no cluster yet; run "pulumi up", or "firesteel secrets import" for one that is running',
+    );
+  const owner = roster.settings.join;
+  const joined: JoinCredentials | undefined = owner
+    ? JSON.parse(await stackOutput("joinCredentials", { stack: owner }))
+    : undefined;
+  const known = new Map<string, KnownMachine>();
+  for (const { outputs } of ofKind(state.resources, "Machine")) {
+    if (!outputs?.node || !outputs.access) continue;
+    const node: NodeRecord = JSON.parse(outputs.node);
+    known.set(node.name, {
+      node,
+      hostKey: JSON.parse(outputs.access).hostKey,
+      isMember: outputs.absent !== "never created",
+    });
+  }
+  hide([bundle, config.secrets]);
+  // New certificates, so that these commands work on a stack that has not seen an `up` for a year.
+  return new Fleet(
+    roster,
+    { bundle, clients: await issueClients(bundle), secrets: config.secrets, joined },
+    reporter,
+    known,
+  );
+}

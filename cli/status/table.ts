@@ -1,0 +1,29 @@
+import { someOf } from "../../components/plan/consequence.js";
+import type { NodeReport } from "./inspect.js";
+
+function versionCell({ wanted, actual }: NodeReport["version"]): string {
+  return actual === wanted ? wanted : `${actual ?? "?"} (wants ${wanted})`;
+}
+
+export function statusTable(reports: readonly NodeReport[]): string {
+  const rows = reports.map(({ name, group, address, version, kubernetesVersion, health, drift }) => [
+    ...[name, group, address, versionCell(version), versionCell(kubernetesVersion), health],
+    drift ? someOf(drift, 2) || "none" : "?",
+  ]);
+  const all = [["NODE", "GROUP", "ADDRESS", "VERSION", "KUBERNETES", "HEALTH", "DRIFT"], ...rows];
+  const widths = all.reduce<number[]>(
+    (most, row) => row.map((cell, index) => Math.max(cell.length, most[index] ?? 0)),
+    [],
+  );
+  const lines = all.map((row) =>
+    row
+      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+  const notes = reports.flatMap(({ name, detail, drift }) => [
+    ...(detail ? [`${name}: ${detail}`] : []),
+    ...(drift && drift.length > 2 ? [`${name} differs in: ${drift.join(", ")}`] : []),
+  ]);
+  return [...lines, ...(notes.length > 0 ? ["", ...notes] : [])].join("\n");
+}
