@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../providers/wait.js";
 import type { NetBoot } from "./firmware.js";
 import type { Machine } from "./machine.js";
@@ -15,6 +15,11 @@ export type System = (boot: Boot) => Promise<void>;
 
 /** Simulated durations, in milliseconds: short, yet long enough for two outages to overlap in the journal. */
 export const DELAY = { step: 40, install: 120, reboot: 300 };
+
+/** A reply takes several turns of the event loop to leave. On a busy host one turn can outlast any of the delays. */
+async function repliesSent(): Promise<void> {
+  for (let turn = 0; turn < 12; turn++) await nextTurn();
+}
 
 /** One run of a system on a machine, from its kernel to the moment it goes down. All that it began ends with it. */
 export class Boot implements Host {
@@ -52,8 +57,9 @@ export class Boot implements Host {
   }
 
   /** Rejects once the machine has gone down, which ends the caller. */
-  pause(ms: number): Promise<void> {
-    return sleep(ms, undefined, { signal: this.signal });
+  async pause(ms: number): Promise<void> {
+    await repliesSent();
+    await sleep(ms, undefined, { signal: this.signal });
   }
 
   /** Calls `watcher` now and after every change of this machine or of a control plane. @returns what stops it */
@@ -112,7 +118,7 @@ export class Boot implements Host {
     for (const address of before.filter((each) => !this.addresses.includes(each))) {
       network.release(address, this);
       // Late enough for the reply to the call that took the address away.
-      setTimeout(() => network.disconnect(this, address), DELAY.step).unref();
+      void repliesSent().then(() => network.disconnect(this, address));
     }
     for (const address of this.addresses) network.claim(address, this);
     if (String(before) !== String(this.addresses)) this.machine.changed();
