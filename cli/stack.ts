@@ -1,6 +1,8 @@
 // The selected Pulumi stack, through the `pulumi` on PATH. Secrets pass through pipes, never through arguments.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import type { JoinCredentials, NodeRecord, RosterRecord } from "../components/plan/records.js";
@@ -161,4 +163,13 @@ export async function openFleet(
     reporter,
     known,
   );
+}
+
+/** Moves to the Pulumi project's folder, which relative paths in a stack's settings start from. */
+export function enterProject(): void {
+  for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
+    if (!["Pulumi.yaml", "Pulumi.yml"].some((name) => existsSync(join(folder, name)))) continue;
+    process.chdir(folder);
+    return;
+  }
 }

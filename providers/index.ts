@@ -1,4 +1,5 @@
 // What the stubs in resources.ts load inside Pulumi's provider process.
+import type { dynamic } from "@pulumi/pulumi";
 import { STATE_FORMAT } from "../components/plan/records.js";
 import { UserError } from "../components/spec/problems.js";
 import { onCancel } from "./engine/cancel.js";
@@ -33,7 +34,7 @@ function presentable(error: unknown, method: string): Error {
   return Object.assign(new Error(redact(message)), { stack: `${method} failed`, toString: () => "firesteel" });
 }
 
-function guarded<Provider extends object>(provider: Provider): Provider {
+function guarded(provider: object): dynamic.ResourceProvider {
   const methods = Object.entries(provider).map(([name, method]: [string, (...args: unknown[]) => unknown]) => [
     name,
     async (...args: unknown[]) => {
@@ -47,7 +48,7 @@ function guarded<Provider extends object>(provider: Provider): Provider {
       }
     },
   ]);
-  return Object.fromEntries(methods) as Provider;
+  return Object.fromEntries(methods) as dynamic.ResourceProvider;
 }
 
 export const Secrets = guarded(secretsProvider);
