@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../../wait.js";
 import type { Catalog } from "../matchbox/catalog.js";
@@ -31,6 +32,7 @@ export class Handler {
   private readonly machines: MachineRoutes;
   private readonly unknown: UnknownRecorder;
   private readonly metrics: Metrics;
+  private readonly stopping = new AbortController();
 
   constructor(private readonly options: HandlerOptions) {
     const { catalog, log } = options;
@@ -38,6 +40,7 @@ export class Handler {
     this.machines = new MachineRoutes(store, options.staleInstallMs);
     this.unknown = new UnknownRecorder(store, (error) => log.warn(`unknown machines are not saved: ${error.message}`));
     this.metrics = new Metrics({ brokenFiles: () => catalog.broken.size, storeStaleMs: () => store.staleMs() });
+    void this.keepSavingReports();
   }
 
   async handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -77,7 +80,17 @@ export class Handler {
   }
 
   close(): Promise<void> {
+    this.stopping.abort();
     return this.unknown.close();
+  }
+
+  private async keepSavingReports(): Promise<void> {
+    const { signal } = this.stopping;
+    while (await sleep(1000, true, { signal, ref: false }).catch(() => false)) {
+      await this.machines.saveReports().catch((error: Error) => {
+        this.options.log.warn({ error: error.message }, "a report of an install is not saved yet");
+      });
+    }
   }
 
   private route(

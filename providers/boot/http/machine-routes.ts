@@ -32,8 +32,8 @@ export class MachineRoutes {
   private readonly profiles: StoredProfiles;
   private readonly recordKeyOf: Reader<string>;
   private readonly summaryOf: Reader<Summary>;
-  /** The records of machines that reported their install while the store could not take the news. */
-  private readonly unsavedReports = new Set<string>();
+  /** By record, the MACs that reported their install while the store could not take the news. */
+  private readonly unsavedReports = new Map<string, string>();
 
   constructor(
     private readonly store: ServedStore,
@@ -58,7 +58,10 @@ export class MachineRoutes {
     const summary = key === undefined ? undefined : await this.summaryOf(key);
     if (key === undefined || !summary?.macs.includes(mac)) return undefined;
     const match = summary.name;
-    if (request.path === "/installed") return this.report(key, mac, match);
+    if (request.path === "/installed") {
+      await this.report(key, mac);
+      return { status: 200, body: "installed\n", match, outcome: "installed" };
+    }
     if (request.path === "/ipxe") {
       const installs = await this.mayInstall(request, key, mac, summary.state);
       return {
@@ -91,23 +94,20 @@ export class MachineRoutes {
     return { status: 200, body, type: name === "talos" ? TEXT : JSON_TYPE, match, outcome: `${name} config` };
   }
 
-  private async report(key: string, mac: string, match: string): Promise<Answer> {
-    this.unsavedReports.add(key);
+  /** Tries again to save the reports that the store could not take. */
+  async saveReports(): Promise<void> {
+    for (const [key, mac] of this.unsavedReports) await this.report(key, mac);
+  }
+
+  private async report(key: string, mac: string): Promise<void> {
+    this.unsavedReports.set(key, mac);
     await this.profiles.advance(mac, "installed");
     this.unsavedReports.delete(key);
-    return { status: 200, body: "installed\n", match, outcome: "installed" };
   }
 
   private async mayInstall(request: BootRequest, key: string, mac: string, state: InstallState): Promise<boolean> {
+    if (state === "installed" || this.unsavedReports.has(key)) return false;
     const staleMs = this.store.staleMs();
-    if (this.unsavedReports.has(key)) {
-      if (staleMs > 0) return false;
-      // `pending` means that somebody has re-armed the machine since.
-      if (state !== "pending") await this.report(key, mac, mac).catch(() => {});
-      if (state !== "pending") return false;
-      this.unsavedReports.delete(key);
-    }
-    if (state === "installed") return false;
     if (staleMs > this.staleInstallMs) throw new StoreUnavailable("the store is away, so no machine is installed");
     if (state === "installing" || staleMs > 0 || request.method === "HEAD") return true;
     return (await this.profiles.advance(mac, "installing"))?.state === "installing";

@@ -12,7 +12,7 @@ const GIVE_UP_AFTER_MS = 60_000;
 const HOST = encodeURIComponent(hostname());
 
 function hasEnded(holder: string): boolean {
-  const [host, pid] = holder.split("+");
+  const [, host, pid] = holder.split("+");
   if (host !== HOST) return false;
   try {
     process.kill(Number(pid), 0);
@@ -24,29 +24,36 @@ function hasEnded(holder: string): boolean {
 
 const discard = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
 
+/** Whoever is alone in `folder` holds the lock. Of several, the first to ask stays and the rest step back: none starves. */
 export async function withLock<T>(
   folder: string,
   makeFolder: (path: string) => Promise<void>,
   body: (ownFolder: string) => Promise<T>,
 ): Promise<T> {
   const started = performance.now();
+  const ticket = `${Date.now()}+${HOST}+${process.pid}`;
   const firstSeen = new Map<string, number>();
-  for (let attempt = 1; performance.now() - started < GIVE_UP_AFTER_MS; attempt++) {
-    const own = `${HOST}+${process.pid}+${randomUUID()}`;
-    let others: string[];
-    try {
-      await makeFolder(join(folder, own));
-      others = (await readdir(folder)).filter((holder) => holder !== own);
-      if (others.length === 0) return await body(join(folder, own));
-    } finally {
-      await discard(join(folder, own));
+  let own: string | undefined;
+  try {
+    while (performance.now() - started < GIVE_UP_AFTER_MS) {
+      if (!own) {
+        own = `${ticket}+${randomUUID()}`;
+        await makeFolder(join(folder, own));
+      }
+      const present = (await readdir(folder)).sort();
+      if (present[0] !== own) {
+        await discard(join(folder, own));
+        own = undefined;
+      } else if (present.length === 1) return await body(join(folder, own));
+      for (const other of present.filter((name) => name !== own)) {
+        const since = firstSeen.get(other) ?? performance.now();
+        firstSeen.set(other, since);
+        if (hasEnded(other) || performance.now() - since > BREAK_AFTER_MS) await discard(join(folder, other));
+      }
+      await sleep(own ? 2 : 5 + Math.random() * 20);
     }
-    for (const holder of others) {
-      const since = firstSeen.get(holder) ?? performance.now();
-      firstSeen.set(holder, since);
-      if (hasEnded(holder) || performance.now() - since > BREAK_AFTER_MS) await discard(join(folder, holder));
-    }
-    await sleep(Math.random() * Math.min(attempt * 4, 40));
+  } finally {
+    if (own) await discard(join(folder, own));
   }
   throw new StoreUnavailable(`${folder}: other writers held this lock for a minute; try again`);
 }
