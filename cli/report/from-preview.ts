@@ -60,13 +60,12 @@ function nodesOf(machines: Resource[], profiles: Resource[], acknowledge: readon
   const [machineOf, profileOf] = [byName(machines), byName(profiles)];
   return [...new Set([...machineOf.keys(), ...profileOf.keys()])].map((key) => {
     const [machine, profile] = [machineOf.get(key), profileOf.get(key)];
-    const record = sides<NodeRecord>(machine, "node");
+    const [before, after] = [machine?.oldState, machine?.newState].map((state) => objectIn<NodeRecord>(state, "node"));
     const maxUnavailable = machine?.newState?.inputs?.maxUnavailable;
     const plan = machine && machine.op !== "same" ? planOf(machine, acknowledge) : UNTOUCHED;
-    const known = record.after ?? objectIn<NodeRecord>(machine?.oldState, "node");
     return {
-      name: known?.name ?? String((profile?.newState ?? profile?.oldState)?.inputs?.name ?? key),
-      record,
+      name: (after ?? before)?.name ?? String((profile?.newState ?? profile?.oldState)?.inputs?.name ?? key),
+      record: { before, after },
       config: sides(machine, "config"),
       boot: sides(profile, "entry"),
       isBootWritten: profile !== undefined,
