@@ -46,7 +46,9 @@ export const hasAddress = (link: Link, ip: string): boolean => subnetsOf(link).s
 export const isIpv6 = (ip: string): boolean => ip.includes(":");
 
 function reaches(link: Link, ip: string): boolean {
-  return subnetsOf(link).some((own) => isIpv6(own) === isIpv6(ip) && ipaddr.parse(ip).match(ipaddr.parseCIDR(own)));
+  // `ipaddr.parse` finds the family by throwing, which is slow.
+  const family = isIpv6(ip) ? ipaddr.IPv6 : ipaddr.IPv4;
+  return subnetsOf(link).some((own) => isIpv6(own) === isIpv6(ip) && family.parse(ip).match(family.parseCIDR(own)));
 }
 
 const selects = (selector: JsonObject, mac: string | undefined): boolean =>
@@ -113,7 +115,7 @@ export function addNetwork(draft: Draft, node: NodeSpec, patcher: Patcher): void
     if (!link) continue;
     const at = draft.nodeKey(node, "gateway", index);
     // A gateway outside the subnet needs a route of its own, or the kernel refuses the default route.
-    const isOnLink = reaches(link, gateway) || ipaddr.parse(gateway).range() === "linkLocal";
+    const isOnLink = reaches(link, gateway) || /^fe[89ab].:/.test(gateway);
     const toGateway = isOnLink ? [] : [{ network: `${gateway}/${isIpv6(gateway) ? 128 : 32}` }];
     const network = isIpv6(gateway) ? "::/0" : "0.0.0.0/0";
     draft.append([...link.path, "routes"], [...toGateway, { network, gateway }], () => at);

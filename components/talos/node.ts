@@ -67,7 +67,7 @@ export function addInstall(draft: Draft, cluster: ClusterSpec, node: NodeSpec, i
     const keys = toJson(selector) as JsonObject;
     if (isDocument) {
       const refuse: Refuse = (path, message, hint) => patcher.problems.error(node.locate(...path), message, hint);
-      diskSelector(new Place(keys, ["installDiskSelector"], refuse));
+      diskSelector(new Place(keys, "installDiskSelector", refuse));
       draft.set(match, selectorExpression(keys), selector.at);
     } else draft.setTree(`${section}.diskSelector`, selector);
   } else if (node.installDisk) {

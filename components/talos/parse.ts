@@ -36,7 +36,7 @@ export function validateConfigText(text: string, talosVersion: string): string[]
   }
   if (faults.length > 0) return faults;
   if (Object.keys(config).length === 0) return ["the config is empty"];
-  checkConfig(config, (_path, message) => faults.push(message));
+  checkConfig(config, talosVersion, (_path, message) => faults.push(message));
   const versions = new Set(Object.values(componentVersions(config)));
   return [...faults, ...[...versions].flatMap((version) => kubernetesFault(talosVersion, version) ?? [])];
 }

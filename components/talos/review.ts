@@ -59,7 +59,7 @@ const KUBELET_LABEL =
 export function review({ cluster, node, tree, config, facts, patcher: { problems, contract } }: Finished): void {
   const place = (path: Path | string): Location =>
     placeOf(tree, typeof path === "string" ? pathOf(path) : path) ?? node.at;
-  checkConfig(config, (path, message, hint) => problems.error(place(path), message, hint));
+  checkConfig(config, facts.osVersion, (path, message, hint) => problems.error(place(path), message, hint));
 
   for (const [path, successor] of contract >= 14 ? Object.entries(DEPRECATED) : []) {
     if (get(config, path) === undefined) continue;

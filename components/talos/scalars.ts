@@ -60,8 +60,8 @@ function readGoDuration(text: string): Scalar | undefined {
 }
 
 export function readPrefix(text: string): string | undefined {
-  const [, host = "", length] = /^(.+)\/(0|[1-9]\d{0,2})$/.exec(text) ?? [];
-  const ip = normalizeIp(host);
+  const [, host, length] = /^(.+)\/(0|[1-9]\d{0,2})$/.exec(text) ?? [];
+  const ip = host && normalizeIp(host);
   return ip && Number(length) <= (ip.includes(":") ? 128 : 32) ? `${ip}/${length}` : undefined;
 }
 

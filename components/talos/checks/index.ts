@@ -3,7 +3,8 @@ import type { JsonObject } from "../../spec/tree.js";
 import { get, pathOf } from "../config.js";
 import { roleOf } from "../facts.js";
 import { MAIN } from "../schema.js";
-import { checkNetwork } from "./network.js";
+import { minorOf } from "../versions.js";
+import { checkHostDns, checkNetwork } from "./network.js";
 import { forbidden, type Refuse, type Rule, ruleSet } from "./rules.js";
 import { checkServices } from "./services.js";
 import { checkStorage } from "./storage.js";
@@ -29,7 +30,8 @@ const checkWorker = ruleSet([
 ]);
 
 /** A config without the v1alpha1 document is a partial one, and needs nothing. */
-export function checkConfig(config: JsonObject, refuse: Refuse): void {
+export function checkConfig(config: JsonObject, talosVersion: string, refuse: Refuse): void {
+  if (minorOf(talosVersion) >= 13) checkHostDns(config, refuse);
   for (const check of [checkNetwork, checkStorage, checkServices, checkSuperseded]) check(config, refuse);
   if (!(MAIN in config)) return;
   const need = (path: string, successor?: string): void => {

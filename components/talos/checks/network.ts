@@ -64,6 +64,30 @@ const hostname: Rule = (place) => {
   } else if (!place.at("hostname").isSet && auto === "") needsOne("auto", "hostname")(place);
 };
 
+const hostDns: Rule = (place) => {
+  if (place.at("enabled").isSet) return;
+  if (place.at("forwardKubeDNSToHost").isSet)
+    place.refuse("forwards kube-dns, but is off", "set forwardKubeDNSToHost: false");
+};
+
+/** Talos checks these from v1.13. */
+export const checkHostDns = ruleSet([
+  ["machine.features.hostDNS", hostDns],
+  ["ResolverConfig.hostDNS", hostDns],
+]);
+
+const ports: Rule = (place) => {
+  const ranges = place.members.map((member) => {
+    const [low = 0, high = low] = String(member.value).split("-").map(Number);
+    return { member, low, high };
+  });
+  let highest = -1;
+  for (const { member, low, high } of ranges.sort((a, b) => a.low - b.low)) {
+    if (low > high || low <= highest) member.refuse("overlaps another range, or ends before it starts");
+    highest = Math.max(highest, high);
+  }
+};
+
 export const checkNetwork = ruleSet([
   ["machine.network.interfaces", members],
   [
@@ -123,7 +147,8 @@ export const checkNetwork = ruleSet([
   ["Layer2VIPConfig|StaticHostConfig.name", ip],
   ["StaticHostConfig", needs("hostnames")],
   ["LinkAliasConfig", (alias) => needs("match")(alias.at("selector"))],
-  ["NetworkRuleConfig", (rule) => needs("ports")(rule.at("portSelector"))],
+  ["NetworkRuleConfig", (rule) => needs("ports", "protocol")(rule.at("portSelector"))],
+  ["NetworkRuleConfig.portSelector.ports", ports],
   ["NetworkRuleConfig.ingress.*", needs("subnet")],
   ["TimeSyncConfig", excludes("ntp", "ptp")],
 ]);

@@ -12,9 +12,14 @@ export type Refuse = (path: Path, message: string, hint?: string) => void;
 export class Place {
   constructor(
     readonly value: Json | undefined,
-    readonly path: Path,
+    readonly key: string | number,
     private readonly report: Refuse,
+    private readonly parent?: Place,
   ) {}
+
+  get path(): Path {
+    return [...(this.parent?.path ?? []), this.key];
+  }
 
   get text(): string {
     return textOf(this.value);
@@ -27,7 +32,7 @@ export class Place {
   }
 
   at(key: string | number): Place {
-    return new Place(valueAt(this.value, [key]), [...this.path, key], this.report);
+    return new Place(valueAt(this.value, [key]), key, this.report, this);
   }
 
   get members(): Place[] {
@@ -65,15 +70,21 @@ export function ruleSet(
   };
   for (const [path, ...own] of rules) add(root, pathOf(path), own);
 
-  const walk = (branch: Branch | undefined, place: Place): void => {
-    for (const rule of branch?.rules ?? []) rule(place);
-    for (const [key, next] of branch?.next ?? []) {
-      if (key === "*") for (const member of place.members) walk(next, member);
-      else if (isJsonObject(place.value) && place.value[key] !== undefined) walk(next, place.at(key));
+  const walk = (branch: Branch, place: Place): void => {
+    for (const rule of branch.rules) rule(place);
+    const every = branch.next.get("*");
+    if (every) for (const member of place.members) walk(every, member);
+    if (!isJsonObject(place.value)) return;
+    for (const key in place.value) {
+      const next = branch.next.get(key);
+      if (next) walk(next, place.at(key));
     }
   };
   return (config, refuse) => {
-    for (const id in config) walk(root.next.get(kindOf(id)), new Place(config[id], [id], refuse));
+    for (const id in config) {
+      const branch = root.next.get(kindOf(id));
+      if (branch) walk(branch, new Place(config[id], id, refuse));
+    }
   };
 }
 
@@ -129,7 +140,7 @@ export const forbidden =
     if (place.isSet) place.refuse(fault, hint);
   };
 
-const isAddress = (text: string): unknown => normalizeIp(text) ?? readPrefix(text);
+const isAddress = (text: string): unknown => (text.includes("/") ? readPrefix(text) : normalizeIp(text));
 export const ip = form("an IP address", normalizeIp);
 export const cidr = form("an address with a prefix length", readPrefix);
 export const address = form("an IP address, with or without a prefix length", isAddress);

@@ -23,9 +23,9 @@ const ROLES = ["admin", "operator", "reader", "etcd:backup", "image:verifier", "
 const kubeletOwn: Rule = (place) => place.refuse("is set by Talos and cannot be overridden", "remove it");
 const role = oneOf(...ROLES.map((name) => `os:${name}`));
 const resource: Rule = (place) =>
-  /^(cpu|memory)$/.test(`${place.path.at(-1)}`) || place.refuse("is neither cpu nor memory");
+  /^(cpu|memory)$/.test(`${place.key}`) || place.refuse("is neither cpu nor memory");
 const keyed: Rule = (place) =>
-  labelKey.safeParse(place.path.at(-1)).success || place.refuse("has no valid Kubernetes key", "write [prefix/]name");
+  labelKey.safeParse(place.key).success || place.refuse("has no valid Kubernetes key", "write [prefix/]name");
 const label = form(
   "at most 63 letters, digits, dots, hyphens and underscores",
   (text) => labelValue.safeParse(text).success,
@@ -44,7 +44,7 @@ const cloudProvider: Rule = (place) => {
 
 const authorization: Rule = (server) => {
   for (const argument of server.at("authorizationConfig").isSet ? server.at("extraArgs").members : []) {
-    if (!/^authorization-(mode$|webhook-)/.test(`${argument.path.at(-1)}`)) continue;
+    if (!/^authorization-(mode$|webhook-)/.test(`${argument.key}`)) continue;
     argument.refuse("cannot be used with authorizationConfig", "keep one");
   }
 };

@@ -20,7 +20,7 @@ const install: Rule = (place) => {
 };
 
 const encryption: Rule = (place) => {
-  if (!place.isSet) return;
+  if (!place.members.some((member) => member.isSet)) return;
   needs("keys")(place);
   distinct("slot", 0)(place.at("keys"));
   for (const key of place.at("keys").members) needsOne("nodeID", "static", "kms", "tpm")(key);
@@ -59,7 +59,7 @@ export const checkStorage = ruleSet([
       for (const partition of members.slice(0, -1)) needs("size")(partition);
     },
   ],
-  [`${VOLUMES}.encryption`, encryption, (place) => place.isSet && needs("provider")(place)],
+  [`${VOLUMES}.encryption`, encryption, (place) => place.at("keys").isSet && needs("provider")(place)],
   [`${VOLUMES}.provisioning`, sizes],
   ["VolumeConfig", systemVolume],
   ["VolumeConfig.name", oneOf("STATE", "EPHEMERAL", "IMAGECACHE", "ETCD", "CRI", "KUBELET", "LOG")],

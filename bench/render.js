@@ -1,0 +1,151 @@
+// How long `firesteel render` and `validate` take, from the process's start to the last file, beside a loop of
+// `talosctl gen config` and, where TALHELPER names its binary, talhelper.
+// Usage: node bench/render.js [NODES]     (default 1000; ten times as many are rendered too)
+const { spawnSync } = require("node:child_process");
+const fs = require("node:fs");
+const { tmpdir } = require("node:os");
+const { join } = require("node:path");
+const { stringify } = require("yaml");
+const { findTool } = require("../bin/load.js")("lab/tools.js");
+
+const NODES = Number(process.argv[2] ?? 1000);
+/** Each call of talosctl costs the same, so its loop is timed on this many nodes and scaled. */
+const LOOP = Math.min(NODES, 50);
+const FIRESTEEL = join(__dirname, "../bin/firesteel.js");
+const ENDPOINT = "https://kube.bench.example:6443";
+const root = fs.mkdtempSync(join(tmpdir(), "firesteel-bench-"));
+
+const GLOBAL = { machine: { sysctls: { "vm.swappiness": "1" }, time: { servers: ["ntp.example"] } } };
+const ROLE = {
+  machine: { kubelet: { extraArgs: { "max-pods": "200" }, extraConfig: { serializeImagePulls: false } } },
+};
+
+function machines(count) {
+  return Array.from({ length: count }, (_, index) => {
+    const [high, low] = [Math.floor(index / 250) + 1, (index % 250) + 1];
+    return {
+      name: `n${index}`,
+      role: index < 3 ? "controlplane" : "worker",
+      mac: `52:54:00:00:${[high, low].map((byte) => byte.toString(16).padStart(2, "0")).join(":")}`,
+      ip: `10.1.${high}.${low}`,
+      patch: { machine: { nodeLabels: { rack: `r${high}`, slot: `s${low}` } } },
+    };
+  });
+}
+
+/** A cluster whose every node has three layers of patches: the global file, its role's, and a file of its own. */
+function project(count) {
+  const folder = join(root, String(count));
+  const all = machines(count);
+  const group = (role) => ({
+    role,
+    nodes: Object.fromEntries(
+      all.filter((node) => node.role === role).map(({ name, mac, ip }) => [name, { mac, address: `${ip}/16` }]),
+    ),
+  });
+  const files = {
+    "cluster.yaml": {
+      name: "bench",
+      endpoint: ENDPOINT,
+      kubernetes: { version: "v1.34.3" },
+      talos: { version: "v1.12.6" },
+      defaults: { installDisk: "/dev/sda", gateway: "10.1.0.1" },
+      groups: { control: group("controlplane"), workers: group("worker") },
+    },
+    "patches/global.yaml": GLOBAL,
+    "patches/controlPlane.yaml": ROLE,
+    "patches/worker.yaml": ROLE,
+    ...Object.fromEntries(all.map(({ name, patch }) => [`patches/${name}.yaml`, patch])),
+  };
+  fs.mkdirSync(join(folder, "patches"), { recursive: true });
+  for (const [name, data] of Object.entries(files)) fs.writeFileSync(join(folder, name), stringify(data));
+  return folder;
+}
+
+function timed(program, args, cwd) {
+  const start = performance.now();
+  const { status, stderr, error } = spawnSync(program, args, { cwd, encoding: "utf8", maxBuffer: 1 << 28 });
+  if (status !== 0) throw new Error(`${program} ${args.join(" ")} failed: ${error ?? stderr}`);
+  return { seconds: (performance.now() - start) / 1000, stderr };
+}
+
+function median(times, measure) {
+  const runs = Array.from({ length: times }, measure).sort((a, b) => a.seconds - b.seconds);
+  return runs[Math.floor(times / 2)];
+}
+
+function render(count) {
+  const folder = project(count);
+  const probe = join(root, "peak-memory.js");
+  fs.writeFileSync(probe, 'process.on("exit", () => console.error(process.resourceUsage().maxRSS));');
+  const args = ["-r", probe, FIRESTEEL, "render", "cluster.yaml", "--secrets", "../secrets.yaml", "--out"];
+  const { seconds, stderr } = median(3, (_, run) => timed(process.execPath, [...args, `out${run}`], folder));
+  if (fs.readdirSync(join(folder, "out0")).length !== count) throw new Error("render did not write every node");
+  const megabytes = Math.round(Number(stderr.trim().split("\n").at(-1)) / 1024);
+  console.log(`render, ${count} nodes: ${seconds.toFixed(2)} s, ${megabytes} MB`);
+  return seconds;
+}
+
+const deviceOf = ({ mac, ip }) => ({
+  deviceSelector: { hardwareAddr: mac },
+  addresses: [`${ip}/16`],
+  routes: [{ network: "0.0.0.0/0", gateway: "10.1.0.1" }],
+});
+
+function talosctlLoop(talosctl) {
+  let seconds = 0;
+  for (const node of machines(LOOP)) {
+    const own = [
+      { machine: { ...node.patch.machine, network: { interfaces: [deviceOf(node)] } } },
+      { apiVersion: "v1alpha1", kind: "HostnameConfig", auto: "off", hostname: node.name },
+    ];
+    const args = [
+      ...["gen", "config", "bench", ENDPOINT, "--with-secrets", "secrets.yaml", "--kubernetes-version", "1.34.3"],
+      ...["--with-docs=false", "--with-examples=false", "--output-types", node.role, "--output", `${node.name}.yaml`],
+      ...[GLOBAL, ROLE, ...own].flatMap((patch) => ["--config-patch", JSON.stringify(patch)]),
+    ];
+    seconds += timed(talosctl, args, root).seconds;
+  }
+  return (seconds / LOOP) * NODES;
+}
+
+function talhelper(program) {
+  const folder = join(root, String(NODES));
+  const talconfig = {
+    clusterName: "bench",
+    endpoint: ENDPOINT,
+    talosVersion: "v1.12.6",
+    kubernetesVersion: "v1.34.3",
+    patches: ["@./patches/global.yaml"],
+    controlPlane: { patches: ["@./patches/controlPlane.yaml"] },
+    worker: { patches: ["@./patches/worker.yaml"] },
+    nodes: machines(NODES).map((node) => ({
+      hostname: node.name,
+      ipAddress: node.ip,
+      controlPlane: node.role === "controlplane",
+      installDisk: "/dev/sda",
+      networkInterfaces: [deviceOf(node)],
+      patches: [`@./patches/${node.name}.yaml`],
+    })),
+  };
+  fs.writeFileSync(join(folder, "talconfig.yaml"), stringify(talconfig));
+  const args = ["genconfig", "--offline-mode", "--no-gitignore", "--secret-file", "../secrets.yaml"];
+  return timed(program, args, folder).seconds;
+}
+
+try {
+  const talosctl = findTool("talosctl");
+  if (!talosctl) throw new Error("this benchmark needs talosctl; npm run bench installs it");
+  timed(talosctl, ["gen", "secrets"], root);
+  const small = project(5);
+  const validate = median(5, () => timed(process.execPath, [FIRESTEEL, "validate", "cluster.yaml"], small));
+  console.log(`validate, 5 nodes: ${validate.seconds.toFixed(2)} s`);
+  const ours = render(NODES);
+  const compare = (name, seconds) =>
+    console.log(`${name}: ${seconds.toFixed(1)} s, ${(seconds / ours).toFixed(1)} times as long`);
+  compare(`talosctl gen config for ${NODES} nodes, scaled from ${LOOP} calls`, talosctlLoop(talosctl));
+  if (process.env.TALHELPER) compare(`talhelper, ${NODES} nodes`, talhelper(process.env.TALHELPER));
+  console.log(`ten times the nodes take ${(render(10 * NODES) / ours).toFixed(1)} times as long`);
+} finally {
+  fs.rmSync(root, { recursive: true, force: true });
+}
