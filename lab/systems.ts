@@ -1,11 +1,12 @@
 import type { Os } from "../components/spec/model.js";
 import type { System } from "./core/boot.js";
+import { flatcarSystem } from "./flatcar/index.js";
 import { talosSystem } from "./talos/index.js";
 
 /** The systems of one lab. */
 export function labSystems(): Record<Os, System> {
   return {
     talos: talosSystem(),
-    flatcar: () => Promise.reject(new Error("the lab cannot run Flatcar")),
+    flatcar: flatcarSystem(),
   };
 }

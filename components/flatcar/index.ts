@@ -3,7 +3,7 @@ import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import { Problems } from "../spec/problems.js";
 import type { BootEntry, NodeFacts, RenderedNode, Renderer } from "../spec/renderer.js";
 import type { Json, JsonObject } from "../spec/tree.js";
-import { explainIgnition, ignitionJson, ignitionText } from "./butane/index.js";
+import { explainIgnition, type Ignition, ignitionJson, ignitionText } from "./butane/index.js";
 import { classify } from "./classify.js";
 import type { FlatcarConfig } from "./config.js";
 import { explainConfig } from "./explain.js";
@@ -14,14 +14,15 @@ import { documentsText, hostPortOf } from "./kubeadm.js";
 import { checkDocuments } from "./kubeadm-checks.js";
 import { type Patched, patchedDocuments } from "./kubeadm-patches.js";
 import { checkInstallPhase, checkSystemPhase } from "./phase-checks.js";
-import { installPhase, type Phase, systemPhase } from "./phases.js";
+import { installBase, systemBase, translateSnippets, withSnippets } from "./phases.js";
 import { bootArguments, checkSettings, configOf } from "./settings.js";
 
 interface Parts {
   readonly config: FlatcarConfig;
   readonly history: Patched["history"];
-  readonly system: Phase;
-  readonly install: Phase | undefined;
+  readonly installOnly: NodeFacts["installOnly"];
+  readonly system: Ignition;
+  readonly install: Ignition | undefined;
 }
 
 interface RenderedFlatcar extends RenderedNode {
@@ -34,30 +35,29 @@ function assemble(cluster: ClusterSpec, node: NodeSpec, problems: Problems): Par
   const patched = patchedDocuments(cluster, node, problems);
   checkDocuments(cluster, node, patched, problems);
   const config = configOf(cluster, node, patched.documents);
-  const system = systemPhase(cluster, node, config, problems);
+  const snippets = translateSnippets(cluster, node.snippets, problems);
+  const installSnippets = translateSnippets(cluster, node.installSnippets, problems);
+  const installOnly = digestsOf({
+    arch: node.arch,
+    installDisk: node.installDisk ?? "",
+    wipe: node.wipe,
+    oem: node.oem ?? "",
+    snippets: snippets.map(ignitionJson),
+    installSnippets: installSnippets.map(ignitionJson),
+  });
+  const system = withSnippets(systemBase(cluster, node, config, installOnly), snippets);
   checkSystemPhase(system, node, config, problems);
-  const install = node.netboot ? installPhase(cluster, node, config, problems) : undefined;
+  const install = node.netboot ? withSnippets(installBase(cluster, node, config), installSnippets) : undefined;
   if (install) checkInstallPhase(install, node, problems);
 
   // The driver keeps the file in which Ignition put these, so it must know those of the snippets too.
-  const core = sectionsOf(sectionOf(system.merged, "passwd"), "users").find((user) => textOf(user, "name") === "core");
+  const core = sectionsOf(sectionOf(system, "passwd"), "users").find((user) => textOf(user, "name") === "core");
   const sshAuthorizedKeys = leavesOf(core, "sshAuthorizedKeys").map(({ value }) => String(value));
-  return { config: { ...config, sshAuthorizedKeys }, history: patched.history, system, install };
+  return { config: { ...config, sshAuthorizedKeys }, history: patched.history, installOnly, system, install };
 }
 
-function installOnly(node: NodeSpec, { system, install }: Parts): Record<string, string> {
-  const snippets = (phase?: Phase): Json => (phase?.snippets ?? []).map(ignitionJson);
-  const settings: JsonObject = {
-    arch: node.arch,
-    snippets: snippets(system),
-    ...(install && {
-      installSnippets: snippets(install),
-      installDisk: node.installDisk ?? "",
-      wipe: node.wipe,
-      oem: node.oem ?? "",
-    }),
-  };
-  const digest = (value: Json): string => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
+function digestsOf(settings: JsonObject): Record<string, string> {
+  const digest = (value: Json): string => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 10);
   return Object.fromEntries(Object.entries(settings).map(([key, value]) => [key, digest(value)]));
 }
 
@@ -76,7 +76,7 @@ function factsOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts): NodeFacts 
     dnsDomain: String(domains.find((domain) => domain && domain !== kubernetes.dnsDomain) ?? kubernetes.dnsDomain),
     podSubnets: shared?.networking.podSubnet.split(",") ?? kubernetes.podSubnets,
     serviceSubnets: shared?.networking.serviceSubnet.split(",") ?? kubernetes.serviceSubnets,
-    installOnly: installOnly(node, parts),
+    installOnly: parts.installOnly,
   };
 }
 
@@ -89,7 +89,7 @@ function bootOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts, system: Json
     initrd: [`${folder}/${PXE_INITRD}`],
     args: bootArguments(boot.url, node, parts.config),
     assets: boot.cachedInstall ? assetsOf(flatcar.channel, node, parts.config.kubernetesVersion) : [],
-    served: { install: ignitionJson(parts.install.merged), system },
+    served: { install: ignitionJson(parts.install), system },
   };
 }
 
@@ -98,7 +98,7 @@ export const flatcarRenderer: Renderer = {
     const before = problems.errorCount;
     const parts = assemble(cluster, node, problems);
     if (problems.errorCount > before) return undefined;
-    const system = ignitionJson(parts.system.merged);
+    const system = ignitionJson(parts.system);
     return {
       config: parts.config,
       facts: factsOf(cluster, node, parts),
@@ -122,9 +122,9 @@ export const flatcarRenderer: Renderer = {
 
   explain(cluster, node) {
     const { config, history, system, install } = assemble(cluster, node, new Problems());
-    const ofInstall = install ? explainIgnition(install.merged) : [];
+    const ofInstall = install ? explainIgnition(install) : [];
     return [
-      ...explainIgnition(system.merged),
+      ...explainIgnition(system),
       ...ofInstall.map((entry) => ({ ...entry, path: `install.${entry.path}` })),
       ...explainConfig(cluster, node, config, history),
     ];

@@ -8,7 +8,7 @@ export const CA_CERT_HASH = ownPlaceholder("caCertHash");
 export const HOSTS = ownPlaceholder("hosts");
 
 /** What a joining kubeadm pins the CA by: the digest of its public key. */
-function caCertHash(base64Pem: string): string {
+export function caCertHash(base64Pem: string): string {
   const key = new X509Certificate(Buffer.from(base64Pem, "base64")).publicKey.export({ type: "spki", format: "der" });
   return `sha256:${createHash("sha256").update(key).digest("hex")}`;
 }

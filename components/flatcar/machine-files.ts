@@ -31,6 +31,9 @@ export const PATHS = {
   serviceAccountPub: `${PKI}/sa.pub`,
 } as const;
 
+/** Ignition writes `facts.installOnly` here, so that a machine itself can tell what it was installed with. */
+export const INSTALLED_WITH = "/etc/firesteel/installed.json";
+
 export const FLANNEL_PLUGIN_IMAGE = "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3";
 export const LOCAL_HOSTS = "127.0.0.1 localhost\n::1 localhost\n";
 

@@ -5,8 +5,8 @@ import { secretNames } from "../spec/references.js";
 import { explainIgnition, type Ignition, ignitionJson, validateIgnition } from "./butane/index.js";
 import type { FlatcarConfig } from "./config.js";
 import { isSet, leafOf, leavesOf, nodesOf, sectionOf, sectionsOf, textOf } from "./ignition/config.js";
-import { PATHS } from "./machine-files.js";
-import { LOCKSMITH, type Phase, UPDATE_CONF } from "./phases.js";
+import { INSTALLED_WITH, PATHS } from "./machine-files.js";
+import { LOCKSMITH, UPDATE_CONF } from "./phases.js";
 
 const KEY_OF_PATH: Record<string, string> = {
   [PATHS.hosts]: 'turn "features.hostsEntries" off',
@@ -30,7 +30,7 @@ function checkSecrets(merged: Ignition, node: NodeSpec, problems: Problems): voi
   }
 }
 
-function checkCommon({ merged }: Phase, node: NodeSpec, problems: Problems): void {
+function checkCommon(merged: Ignition, node: NodeSpec, problems: Problems): void {
   validateIgnition(merged, problems);
   checkSecrets(merged, node, problems);
   const replace = sectionOf(sectionOf(sectionOf(merged, "ignition"), "config"), "replace");
@@ -44,9 +44,9 @@ function isOnDisk(device: string, disk: string): boolean {
   return device === disk || (device.startsWith(disk) && partition.test(device.slice(disk.length)));
 }
 
-export function checkInstallPhase(phase: Phase, node: NodeSpec, problems: Problems): void {
-  checkCommon(phase, node, problems);
-  const kernel = sectionOf(phase.merged, "kernelArguments");
+export function checkInstallPhase(merged: Ignition, node: NodeSpec, problems: Problems): void {
+  checkCommon(merged, node, problems);
+  const kernel = sectionOf(merged, "kernelArguments");
   const [argument] = [...leavesOf(kernel, "shouldExist"), ...leavesOf(kernel, "shouldNotExist")];
   if (argument) {
     problems.error(
@@ -55,7 +55,7 @@ export function checkInstallPhase(phase: Phase, node: NodeSpec, problems: Proble
       'use "kernelArgs", which applies to both phases',
     );
   }
-  const storage = sectionOf(phase.merged, "storage");
+  const storage = sectionOf(merged, "storage");
   const devices = [
     ...["disks", "filesystems", "luks"]
       .flatMap((list) => sectionsOf(storage, list))
@@ -72,10 +72,12 @@ export function checkInstallPhase(phase: Phase, node: NodeSpec, problems: Proble
   }
 }
 
-export function checkSystemPhase(phase: Phase, node: NodeSpec, config: FlatcarConfig, problems: Problems): void {
-  checkCommon(phase, node, problems);
-  const storage = sectionOf(phase.merged, "storage");
-  const kept: string[] = Object.values(PATHS).filter((path) => path !== PATHS.hosts || config.hosts);
+export function checkSystemPhase(merged: Ignition, node: NodeSpec, config: FlatcarConfig, problems: Problems): void {
+  checkCommon(merged, node, problems);
+  const storage = sectionOf(merged, "storage");
+  const kept: string[] = [INSTALLED_WITH, ...Object.values(PATHS)].filter(
+    (path) => path !== PATHS.hosts || config.hosts,
+  );
   for (const entry of nodesOf(storage)) {
     const path = textOf(entry, "path") ?? "";
     if (entry.at && kept.includes(path)) {
@@ -96,13 +98,13 @@ export function checkSystemPhase(phase: Phase, node: NodeSpec, config: FlatcarCo
       "resize partition 9, and add partitions from 10 on",
     );
   }
-  const locksmith = sectionsOf(sectionOf(phase.merged, "systemd"), "units").find(
+  const locksmith = sectionsOf(sectionOf(merged, "systemd"), "units").find(
     (unit) => textOf(unit, "name") === LOCKSMITH,
   );
   if (locksmith?.at && !isSet(locksmith, "mask")) {
     problems.error(locksmith.at, `${LOCKSMITH} would reboot nodes without draining them`, "leave it masked");
   }
-  for (const { value, at } of leavesOf(sectionOf(phase.merged, "kernelArguments"), "shouldNotExist")) {
+  for (const { value, at } of leavesOf(sectionOf(merged, "kernelArguments"), "shouldNotExist")) {
     if (config.kernelArgs?.includes(String(value))) {
       problems.error(at ?? node.at, `${value} is also in "kernelArgs"`, "remove one of the two");
     }

@@ -5,19 +5,13 @@ import type { JsonObject } from "../spec/tree.js";
 import { fromIgnitionJson, type Ignition, inlineContents, mergeIgnition, translateButane } from "./butane/index.js";
 import { type FlatcarConfig, lean } from "./config.js";
 import { INSTALL_SCRIPT, INSTALL_UNIT, installScript } from "./install-script.js";
-import { type Files, moduleFiles, networkFiles } from "./machine-files.js";
+import { type Files, INSTALLED_WITH, moduleFiles, networkFiles } from "./machine-files.js";
 
 export const UPDATE_CONF = "/etc/flatcar/update.conf";
 export const LOCKSMITH = "locksmithd.service";
 
 /** Port 22 answers only on the installed system, so the driver never mistakes the installer for it. */
 const INSTALLER_SSH = "[Socket]\nListenStream=\nListenStream=2222\n";
-
-export interface Phase {
-  readonly snippets: readonly Ignition[];
-  /** firesteel's own config, with the snippets merged over it. */
-  readonly merged: Ignition;
-}
 
 const fileList = (files: Files, mode = 0o644): JsonObject[] =>
   Object.entries(files).map(([path, text]) => ({ path, mode, contents: inlineContents(text) }));
@@ -26,15 +20,17 @@ const coreUser = ({ sshAuthorizedKeys }: FlatcarConfig): JsonObject => ({
   users: [{ name: "core", sshAuthorizedKeys }],
 });
 
-function phaseOf(base: JsonObject, layers: readonly Layer[], cluster: ClusterSpec, problems: Problems): Phase {
-  const snippets = layers
+export function translateSnippets(cluster: ClusterSpec, layers: readonly Layer[], problems: Problems): Ignition[] {
+  return layers
     .flatMap((layer) => layer.documents)
     .flatMap((tree) => translateButane(tree, { filesDirectory: cluster.directory }, problems) ?? []);
-  return { snippets, merged: snippets.reduce(mergeIgnition, fromIgnitionJson(base)) };
 }
 
-export function installPhase(cluster: ClusterSpec, node: NodeSpec, config: FlatcarConfig, problems: Problems): Phase {
-  const base: JsonObject = {
+export const withSnippets = (base: JsonObject, snippets: readonly Ignition[]): Ignition =>
+  snippets.reduce(mergeIgnition, fromIgnitionJson(base));
+
+export function installBase(cluster: ClusterSpec, node: NodeSpec, config: FlatcarConfig): JsonObject {
+  return {
     passwd: coreUser(config),
     storage: {
       files: [
@@ -49,11 +45,15 @@ export function installPhase(cluster: ClusterSpec, node: NodeSpec, config: Flatc
       ],
     },
   };
-  return phaseOf(base, node.installSnippets, cluster, problems);
 }
 
 /** It needs no network and holds no secret: Kubernetes and its credentials arrive over SSH. */
-export function systemPhase(cluster: ClusterSpec, node: NodeSpec, config: FlatcarConfig, problems: Problems): Phase {
+export function systemBase(
+  cluster: ClusterSpec,
+  node: NodeSpec,
+  config: FlatcarConfig,
+  installOnly: Readonly<Record<string, string>>,
+): JsonObject {
   const forwarding = cluster.kubernetes.podSubnets.map((subnet) =>
     subnet.includes(":") ? "net.ipv6.conf.all.forwarding=1\n" : "net.ipv4.ip_forward=1\n",
   );
@@ -66,12 +66,12 @@ export function systemPhase(cluster: ClusterSpec, node: NodeSpec, config: Flatca
     ...networkFiles(config),
     ...moduleFiles(config),
     "/etc/sysctl.d/90-firesteel.conf": forwarding.join(""),
+    [INSTALLED_WITH]: JSON.stringify(installOnly),
   });
-  const base = lean<JsonObject>({
+  return lean<JsonObject>({
     kernelArguments: lean<JsonObject>({ shouldExist: config.kernelArgs }),
     passwd: coreUser(config),
     storage: { files: [...replaced.map((file) => ({ ...file, overwrite: true })), ...added] },
     systemd: { units: [{ name: LOCKSMITH, mask: true }] },
   });
-  return phaseOf(base, node.snippets, cluster, problems);
 }

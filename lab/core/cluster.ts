@@ -24,6 +24,8 @@ export interface ControlPlane {
   /** Created where they are missing, and never updated. */
   readonly objects?: readonly KubernetesObject[] | undefined;
   readonly talosApiAccess?: boolean | undefined;
+  /** What a new kubelet may present. */
+  readonly bootstrapToken?: string | undefined;
 }
 
 /** The port that stands for a cluster's endpoint. It is open before the cluster, and its CA, exist. */
@@ -66,6 +68,10 @@ export class Cluster {
 
   get isApiUp(): boolean {
     return [...this.controlPlanes.keys()].some(({ machine: { disk } }) => disk.etcd?.etcd.isHealthy(disk.etcd.member));
+  }
+
+  acceptsToken(token: string): boolean {
+    return this.isApiUp && [...this.controlPlanes.values()].some(({ bootstrapToken }) => bootstrapToken === token);
   }
 
   machineOf(nodeName: string): Machine | undefined {

@@ -1,7 +1,7 @@
 // The kubelet and the static pods, as the config in effect describes them.
 import { DELAY } from "../core/boot.js";
 import type { Cluster } from "../core/cluster.js";
-import { COMPONENTS, type Component, type Config, tagOf } from "./config.js";
+import { COMPONENTS, type Component, type Config, dig, tagOf } from "./config.js";
 import { bootstrapManifests } from "./manifests.js";
 import type { TalosNode } from "./node.js";
 
@@ -49,6 +49,7 @@ async function startPods(node: TalosNode, cluster: Cluster, config: Config): Pro
     endpoint: config.endpoint,
     images,
     talosApiAccess: config.hasTalosApiAccess,
+    bootstrapToken: String(dig(config.v1alpha1, "cluster.token")),
     objects: bootstrapManifests(config).flatMap((manifest) => manifest.objects),
   });
   if (node.config !== config) return;

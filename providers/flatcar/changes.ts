@@ -35,6 +35,12 @@ const STEP_OF_FILE: Record<string, Step> = {
   [PATHS.bootstrapKubeconfig]: "kubelet",
 };
 
+/** What only a member of the cluster can do. `join` does them for a new node. */
+export const CLUSTER_STEPS: readonly Step[] = ["etcd", "control-plane", "addons", "metadata"];
+
+export const isMember = ({ is }: MachineState, config: FlatcarConfig): boolean =>
+  config.talosControlPlane ? is.registered : is.joined;
+
 /** The config that is in effect: the one last applied, less what has been undone by hand since. */
 export function runningConfig({ applied, digests, editedManifests, grub }: MachineState): FlatcarConfig | undefined {
   if (!applied) return undefined;
@@ -117,6 +123,9 @@ export function changesFor(state: MachineState, { config: input, joins }: Pick<W
     "metadata",
   ]);
   const staged = classify(lean<FlatcarConfig>(settings), lean<FlatcarConfig>(config)).reboot;
+  const unfinished = (state.applied?.pending ?? []).filter(
+    (step) => !CLUSTER_STEPS.includes(step) || isMember(state, config),
+  );
   // These go first: once the record is written, nothing else remembers the former arguments.
   const first = {
     ...(staged.length > 0 && { [FLAGS.needsReboot]: "" }),
@@ -134,7 +143,7 @@ export function changesFor(state: MachineState, { config: input, joins }: Pick<W
       digests: Object.fromEntries(Object.entries(wanted).map(([path, text]) => [path, digestOf(path, text)])),
       pending: STEPS.filter((step) => steps.has(step)),
     },
-    paths: [...new Set([...paths, ...(state.applied?.pending ?? []).map((step) => `unfinished: ${step}`)])],
+    paths: [...new Set([...paths, ...unfinished.map((step) => `unfinished: ${step}`)])],
     reboot: staged.length > 0 || state.is.needsReboot,
   };
 }

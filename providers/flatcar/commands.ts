@@ -1,7 +1,7 @@
 // Every command that firesteel runs on a Flatcar machine. Each can be run again. Values are arguments, never part of
 // a script, and secrets come on standard input.
 import { PKI } from "../../components/flatcar/kubeadm.js";
-import { PATHS } from "../../components/flatcar/machine-files.js";
+import { INSTALLED_WITH, PATHS } from "../../components/flatcar/machine-files.js";
 import { shellWord } from "../../components/flatcar/quoting.js";
 
 export const RECORD = "/etc/firesteel/applied.json";
@@ -49,8 +49,8 @@ const QUERIES = {
 [ ! -e ${MANIFESTS}/kube-apiserver.yaml ] || sed -n 's/^[ -]*image: /apiserver /p' ${MANIFESTS}/kube-apiserver.yaml
 [ ! -e ${SUMS} ] || { cd ${MANIFESTS} && sha256sum --check --quiet ${SUMS} || true; } 2>/dev/null | sed 's/^/edited /; s/:.*//'
 for path in ${Object.values(FLAGS).join(" ")}; do [ ! -e $path ] || echo "flag $path"; done
-for path in ${RECORD} ${GRUB} ${PATHS.keys}; do [ ! -f $path ] || echo "text $path $(base64 -w0 $path)"; done
-for path in ${Object.values(PATHS).join(" ")}; do [ ! -f $path ] || echo "digest $path $(sha256sum <$path)"; done`,
+for path in ${RECORD} ${GRUB} ${PATHS.keys} ${INSTALLED_WITH}; do [ ! -f $path ] || echo "text $path $(base64 -w0 $path)"; done
+{ sha256sum ${Object.values(PATHS).join(" ")} 2>/dev/null || true; } | while read -r digest path; do echo "digest $path $digest"; done`,
 
   /** Arguments: the node's role. */
   health: `ask() { curl -sSk --fail-with-body --noproxy '*' --max-time 5 "\${@:2}" >/dev/null || { echo "$1 is not healthy" >&2; exit 1; }; }

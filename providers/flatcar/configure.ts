@@ -10,7 +10,7 @@ import { getNode, setNodeMetadata } from "../kubernetes/nodes.js";
 import { applyObjects } from "../kubernetes/objects.js";
 import type { Wanted } from "../rollout/driver.js";
 import { failure } from "../wait.js";
-import { type Changes, changesFor, fixedSetting } from "./changes.js";
+import { type Changes, CLUSTER_STEPS, changesFor, fixedSetting, isMember } from "./changes.js";
 import { FLAGS, GRUB, RECORD } from "./commands.js";
 import { flannelObjects } from "./flannel.js";
 import { changeNetwork } from "./network.js";
@@ -104,28 +104,26 @@ async function doStep(
   }
 }
 
-/**
- * Does the pending steps, but for those that need a cluster which the machine is not yet in.
- * @param kubernetes absent while there may be no cluster
- */
+/** Does the pending steps, but for those that need a cluster which the machine is not yet in. */
 export async function settle(
   session: Session,
   state: MachineState,
   changes: Changes,
-  kubernetes: Kubernetes | undefined,
+  kubernetes: Kubernetes,
 ): Promise<void> {
   const { node, operation } = session;
-  const { record } = changes;
-  const version = changes.filled.kubernetesVersion;
-  const runsVersion = kubernetes && state.is.joined && (state.apiServerVersion ?? version) === version;
+  const { record, filled } = changes;
+  async function isPossible(step: Step): Promise<boolean> {
+    if (!CLUSTER_STEPS.includes(step)) return true;
+    if (!isMember(state, filled)) return false;
+    // One that joined a cluster of another version is upgraded by kubeadm first.
+    if (step !== "metadata") return [undefined, filled.kubernetesVersion].includes(state.apiServerVersion);
+    return Boolean(await persist(operation, `read ${node.nodeName}`, () => getNode(kubernetes, node.nodeName)));
+  }
   const pending: Step[] = [];
   for (const step of record.pending) {
-    const mustWait =
-      step === "metadata"
-        ? !kubernetes || !(await persist(operation, `read ${node.nodeName}`, () => getNode(kubernetes, node.nodeName)))
-        : ["etcd", "control-plane", "addons"].includes(step) && !runsVersion;
-    if (mustWait) pending.push(step);
-    else await doStep(session, step, changes, kubernetes as Kubernetes);
+    if (await isPossible(step)) await doStep(session, step, changes, kubernetes);
+    else pending.push(step);
   }
   await write(session, { [RECORD]: JSON.stringify({ ...record, pending } satisfies Applied) });
 }

@@ -45,7 +45,7 @@ export class FlatcarDriver implements Driver {
     const changes = await stage(session, state, wanted);
     // The file may have changed since Ignition ran, and nothing runs here yet that a reboot would disturb.
     if (changes.reboot && !state.is.registered) await this.reboot(state);
-    await settle(session, state, changes, undefined);
+    await settle(session, state, changes, wanted.kubernetes);
   }
 
   async bootstrap(wanted: Wanted): Promise<void> {
@@ -172,6 +172,7 @@ export class FlatcarDriver implements Driver {
         .digest("hex")
         .slice(0, 32),
       config,
+      installedWith: state.installedWith,
     };
   }
 

@@ -1,7 +1,7 @@
 // What the `state` command says of a machine.
 import { createHash } from "node:crypto";
 import type { FlatcarConfig } from "../../components/flatcar/config.js";
-import { PATHS } from "../../components/flatcar/machine-files.js";
+import { INSTALLED_WITH, PATHS } from "../../components/flatcar/machine-files.js";
 import { UserError } from "../../components/spec/problems.js";
 import { FLAGS, GRUB, RECORD } from "./commands.js";
 
@@ -43,6 +43,7 @@ export interface MachineState {
   readonly editedManifests: readonly string[];
   readonly is: Readonly<Record<keyof typeof FLAGS, boolean>>;
   readonly applied: Applied | undefined;
+  readonly installedWith: Readonly<Record<string, string>> | undefined;
   readonly grub: string;
   /** Of those of `PATHS` that exist. */
   readonly digests: Readonly<Record<string, string>>;
@@ -54,12 +55,17 @@ export function digestOf(path: string, text: string): string {
   return createHash("sha256").update(contents).digest("hex");
 }
 
+function readJson<T>(text: string | undefined): T | undefined {
+  try {
+    return JSON.parse(text ?? "") ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function readRecord(text: string | undefined, subject: string): Applied | undefined {
   if (text === undefined) return undefined;
-  let applied: Partial<Applied> | null = null;
-  try {
-    applied = JSON.parse(text);
-  } catch {}
+  const applied = readJson<Partial<Applied>>(text);
   if (applied?.format === RECORD_FORMAT && applied.config && applied.digests && applied.pending) {
     return applied as Applied;
   }
@@ -91,6 +97,7 @@ export function readState(output: string, subject: string): MachineState {
       Object.entries(FLAGS).map(([name, path]) => [name, flags.includes(path)]),
     ) as MachineState["is"],
     applied: readRecord(text(RECORD), subject),
+    installedWith: readJson(text(INSTALLED_WITH)),
     grub: text(GRUB) ?? "",
     digests: { ...pairs("digest"), ...(keys !== undefined && { [PATHS.keys]: digestOf(PATHS.keys, keys) }) },
   };

@@ -68,6 +68,8 @@ export interface Observation {
   readonly digest: string;
   /** The running config in the shape of the Machine's input, with placeholders back in and other secrets masked. */
   readonly config: JsonObject;
+  /** `installOnly` as it was when the machine was installed, where the machine can tell. */
+  readonly installedWith?: Readonly<Record<string, string>> | undefined;
 }
 
 export interface EtcdMember {
