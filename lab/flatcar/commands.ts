@@ -6,6 +6,7 @@ import { secretNames } from "../../components/spec/references.js";
 import { type CommandName, FLAGS, GRUB, RECORD } from "../../providers/flatcar/commands.js";
 import { toBase64 } from "../../providers/pki/keys.js";
 import { DELAY } from "../core/boot.js";
+import { isWholeSnapshot } from "../core/etcd.js";
 import { fetchFrom } from "../core/firmware.js";
 import { answerEtcd, localEtcd } from "./etcd.js";
 import { init, join, reconfigure, requireApi, requireKubeadm, upgrade } from "./kubeadm.js";
@@ -13,7 +14,7 @@ import { readDocuments, startKubelet, stopKubelet, stopStaticPods } from "./kube
 import type { FlatcarNode } from "./node.js";
 
 /** Gives its output, if it has any, or a promise of it. */
-type Command = (node: FlatcarNode, args: readonly string[], input: string) => unknown;
+type Command = (node: FlatcarNode, args: readonly string[], input: string, bytes: Buffer) => unknown;
 
 const WRITABLE: readonly string[] = [...Object.values(PATHS), RECORD, GRUB, FLAGS.needsReboot];
 
@@ -176,6 +177,13 @@ export const COMMANDS: Record<CommandName, Command> = {
     if (!node.machine.disk.etcd) return;
     localEtcd(node).etcd.remove(BigInt(id), node.machine);
     stopStaticPods(node);
-    node.files.delete(FLAGS.joined);
+  },
+  "discard-etcd": stopStaticPods,
+  "restore-etcd"(node, [version = "", name = ""], _input, snapshot) {
+    if (node.machine.disk.etcd) return;
+    requireKubeadm(node, version);
+    if (!isWholeSnapshot(snapshot)) throw new Error("Error: snapshot missing hash but --skip-hash-check=false");
+    node.files.set(FLAGS.founder, "");
+    node.cluster?.foundEtcd(node.boot, name, snapshot);
   },
 };

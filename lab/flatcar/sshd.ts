@@ -33,7 +33,7 @@ export function serveSsh(node: FlatcarNode): void {
   const { boot, machine } = node;
   let lock: Promise<unknown> = Promise.resolve();
 
-  async function execute(line: string, input: string): Promise<string> {
+  async function execute(line: string, input: Buffer): Promise<string> {
     const [name, args] = recognize(line) ?? [];
     if (!name || !args) {
       machine.record("unknown-command");
@@ -41,7 +41,7 @@ export function serveSsh(node: FlatcarNode): void {
     }
     const act = async (): Promise<string> => {
       boot.signal.throwIfAborted();
-      const output = await COMMANDS[name](node, args, input);
+      const output = await COMMANDS[name](node, args, input.toString(), input);
       return typeof output === "string" ? output : "";
     };
     if (!isJob(name)) return act();
@@ -56,7 +56,7 @@ export function serveSsh(node: FlatcarNode): void {
     channel.once("end", async () => {
       const glitch = machine.glitch();
       if (glitch === "before") return drop();
-      const [status, output] = await execute(line, Buffer.concat(chunks).toString()).then(
+      const [status, output] = await execute(line, Buffer.concat(chunks)).then(
         (text) => [0, text] as const,
         (error: unknown) => [1, `${messageOf(error)}\n`] as const,
       );

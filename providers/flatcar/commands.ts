@@ -36,9 +36,15 @@ const endTrial = `rm -rf ${TRIAL} ${TRIAL_MASK} ${FLAGS.onTrial}; networkctl rel
 
 /** What an earlier attempt left behind would fail kubeadm's preflight checks; its other phases can be repeated. */
 const again = `again=()
-for trace in ${MANIFESTS}/etcd.yaml ${MANIFESTS}/kube-apiserver.yaml /var/lib/kubelet/config.yaml; do
+for trace in ${MANIFESTS}/etcd.yaml ${MANIFESTS}/kube-apiserver.yaml /var/lib/kubelet/config.yaml ${FLAGS.etcdData}; do
   [ ! -e $trace ] || again=(--ignore-preflight-errors=all)
 done`;
+
+/** Without its etcd the API server is of no use, so the whole control plane stops. The kubelet does that by itself. */
+const discardEtcd = `for pod in ${PODS}; do rm -f ${MANIFESTS}/$pod.yaml; done
+rm -f ${FLAGS.founder} ${FLAGS.joined} ${SUMS}
+crictl ps --quiet --name '^(etcd|kube-apiserver)$' | xargs -r crictl stop
+rm -rf ${FLAGS.etcdData}`;
 
 /** These change nothing, and answer at once. */
 const QUERIES = {
@@ -193,11 +199,27 @@ flatcar-update --to-version "$1" --disable-afterwards --listen-port-1 29090 --li
   /** Arguments: the boot that is to end, so that a repeat does not end the next. */
   reboot: `[ "$1" != "$(</proc/sys/kernel/random/boot_id)" ] || systemctl reboot`,
 
-  /** Arguments: this member's ID. Without its etcd the API server is of no use, so the whole control plane stops. */
+  /** Arguments: this member's ID. */
   "leave-etcd": `[ -e ${FLAGS.etcdData} ] || exit 0
 ${etcdCall} --max-time 30 --data "{\\"ID\\":\\"$1\\"}" https://127.0.0.1:2379/v3/cluster/member/remove
-for pod in ${PODS}; do rm -f ${MANIFESTS}/$pod.yaml; done
-rm -rf ${FLAGS.etcdData} ${FLAGS.joined} ${SUMS}`,
+${discardEtcd}`,
+
+  "discard-etcd": discardEtcd,
+
+  /** Arguments: a fetched version, the member's name and its peer URL. Input: a snapshot. `init` then starts etcd on it. */
+  "restore-etcd": `[ ! -e ${FLAGS.etcdData} ] || { cat >/dev/null; exit 0; }
+work=/var/lib/etcd/restore
+rm -rf $work
+install -d -m 700 /var/lib/etcd $work
+cat >$work/snapshot
+image=$(${kubeadm} config images list --config ${PATHS.kubeadm} | grep '/etcd:')
+crictl pull "$image"
+ctr --namespace k8s.io run --rm --mount type=bind,src=$work,dst=$work,options=rbind:rw "$image" firesteel-restore-$$ \\
+  etcdutl snapshot restore $work/snapshot --data-dir $work/data --name "$2" --initial-cluster "$2=$3" \\
+  --initial-advertise-peer-urls "$3" --bump-revision 1000000000 --mark-compacted
+touch ${FLAGS.founder}
+mv $work/data/member ${FLAGS.etcdData}
+rm -r $work`,
 
   /** Without a partition table no firmware boots the disk, so the next boot is from the network in any boot order. */
   erase: `[ ! -e ${FLAGS.erased} ] || exit 0

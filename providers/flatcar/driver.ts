@@ -16,7 +16,7 @@ import type { MachineState } from "./state.js";
 
 export class FlatcarDriver implements Driver {
   readonly etcd: FlatcarEtcd;
-  private readonly session: Session;
+  readonly session: Session;
 
   constructor(options: DriverOptions) {
     this.session = new Session(options);
@@ -65,6 +65,7 @@ export class FlatcarDriver implements Driver {
     if (before.is.founder) await this.bootstrap(wanted);
     else if (!talosControlPlane && !before.is.joined) {
       await waitFor(operation, "the Kubernetes API", "look at the control planes", () => kubernetes.checkReady());
+      if (!before.is.registered) await this.waitForName(kubernetes);
       operation.progress("joining with kubeadm");
       await session.run("join the cluster", "join", [kubernetesVersion, node.role]);
     } else if (before.is.registered) {
@@ -195,6 +196,15 @@ export class FlatcarDriver implements Driver {
     this.session.access.hostKey = undefined;
     this.session.addresses = [this.session.home];
     this.session.close();
+  }
+
+  /** kubeadm refuses the name of a Ready Node, and that of a machine which is gone stays Ready for a while. */
+  private waitForName(kubernetes: Kubernetes): Promise<void> {
+    const { node, operation } = this.session;
+    return waitFor(operation, "its name to be free", "give this node another hostname", async () => {
+      const isTaken = (await getNode(kubernetes, node.nodeName))?.ready && !(await this.session.look()).is.registered;
+      return isTaken ? new NotYet(`another machine is Ready as ${node.nodeName}`) : undefined;
+    });
   }
 
   private waitUntilInstalled(): Promise<MachineState> {

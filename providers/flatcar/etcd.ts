@@ -51,6 +51,17 @@ export class FlatcarEtcd implements Etcd {
     await this.call("kv/range", { key: btoa("health") });
   }
 
+  /** Undefined where etcd does not run. */
+  async hasLeader(): Promise<boolean | undefined> {
+    try {
+      return Boolean((await this.call<Status>("maintenance/status")).leader);
+    } catch (error) {
+      // curl's code for a refused connection. Any other failure says nothing about a quorum.
+      if (error instanceof CommandFailed && error.message.includes("curl: (7)")) return undefined;
+      throw error;
+    }
+  }
+
   async handOverLeadership(): Promise<void> {
     const { header, leader } = await this.call<Status>("maintenance/status");
     if (leader !== header.member_id) return;

@@ -5,7 +5,7 @@ import { UserError } from "../../components/spec/problems.js";
 import type { Access, DriverOptions } from "../rollout/driver.js";
 import { failure, NotYet, type Operation, waitFor } from "../wait.js";
 import { type CommandName, commandLine, isJob, LOG } from "./commands.js";
-import { type Reply, SshConnection, Stranger } from "./ssh.js";
+import { type Input, type Reply, SshConnection, Stranger } from "./ssh.js";
 import { type MachineState, readState } from "./state.js";
 
 const QUERY_MS = 30_000;
@@ -41,7 +41,7 @@ export class Session {
   }
 
   /** One attempt. Throws a Stranger, a CommandFailed, or a plain Error where the machine gave no answer. */
-  async attempt(name: CommandName, args: readonly string[] = [], input = "", timeoutMs?: number): Promise<string> {
+  async attempt(name: CommandName, args: readonly string[] = [], input: Input = "", timeoutMs?: number): Promise<string> {
     const limit = timeoutMs ?? (isJob(name) ? this.operation.timeoutMs : QUERY_MS);
     const connection = await this.connect();
     if (isJob(name) && connection.hostKey !== this.access.hostKey && name !== "reboot") await this.look();
@@ -49,7 +49,7 @@ export class Session {
   }
 
   /** Runs a command to its end, however often the connection drops. @param goal completes "could not ..." */
-  run(goal: string, name: CommandName, args: readonly string[] = [], input = ""): Promise<string> {
+  run(goal: string, name: CommandName, args: readonly string[] = [], input: Input = ""): Promise<string> {
     return this.persist(goal, () => this.attempt(name, args, input));
   }
 

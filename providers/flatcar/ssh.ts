@@ -1,10 +1,14 @@
 // One SSH connection as `core`.
 import { text } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { Client, type ClientChannel, utils } from "ssh2";
 import { splitHostPort } from "../../components/spec/values.js";
 
 /** The machine answers, but is not the one that we know, or does not know us. */
 export class Stranger extends Error {}
+
+/** A function, so that a repeated command gets all of it again. */
+export type Input = string | (() => AsyncIterable<Uint8Array>);
 
 export interface Reply {
   readonly status: number;
@@ -66,7 +70,7 @@ export class SshConnection {
     });
   }
 
-  start(command: string, input: string): Promise<Running> {
+  start(command: string, input: Input): Promise<Running> {
     return new Promise((resolve, reject) => {
       this.client.exec(command, (error, channel) => {
         if (error) return reject(error);
@@ -84,14 +88,15 @@ export class SshConnection {
         const ended = Promise.all([status, stderr]).then(([status, stderr]) => ({ status, stderr }));
         // A caller that stops reading early never awaits this.
         ended.catch(() => {});
-        channel.end(input);
+        if (typeof input === "string") channel.end(input);
+        else pipeline(input(), channel).catch(() => channel.close());
         resolve({ stdout: channel, ended });
       });
     });
   }
 
   /** Past the deadline the connection is closed; the command itself goes on. */
-  async run(command: string, input: string, timeoutMs: number): Promise<Reply> {
+  async run(command: string, input: Input, timeoutMs: number): Promise<Reply> {
     const timer = setTimeout(() => {
       this.lastError = `no answer in ${Math.round(timeoutMs / 1000)}s`;
       this.close();

@@ -2,9 +2,9 @@
 // only, and its /dev has no disks. What only Flatcar has (systemd, containers, updates) is played by short scripts.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { writeFiles } from "./files.js";
 import { applyIgnition, canApplyIgnition } from "./ignition.js";
 import { judge } from "./judges.js";
@@ -12,8 +12,9 @@ import { run } from "./run.js";
 
 const sshd = judge("sshd");
 const kubeadm = judge("kubeadm");
+const etcdctl = judge("etcdctl");
 export const hasHost = Boolean(
-  sshd && kubeadm && canApplyIgnition && spawnSync("unshare", ["-m", "true"]).status === 0,
+  sshd && kubeadm && etcdctl && canApplyIgnition && spawnSync("unshare", ["-m", "true"]).status === 0,
 );
 
 export async function freePort() {
@@ -41,12 +42,14 @@ esac`,
   update_engine_client: NOTE,
   "flatcar-update": `${NOTE}; [ -e /bad-release ] || echo "VERSION_ID=$2" >/staged`,
   crictl:
-    '[ "$1" != ps ] || { name=${!#}; md5sum 2>/dev/null </etc/kubernetes/manifests/${name//[$^]/}.yaml || true; }',
+    '[ "$1 ${3-}" != "ps --state" ] || { name=${!#}; md5sum 2>/dev/null </etc/kubernetes/manifests/${name//[$^]/}.yaml || true; }',
   // The "image" holds only its version.
   mount: 'mkdir -p "$4/usr/bin"; install -m 755 /stand-ins/kubeadm "$4/usr/bin/kubeadm"',
   umount: 'rm -r "$1/usr"',
   kubelet: 'echo "Kubernetes $(cat /etc/extensions/kubernetes.raw)"',
   kubectl: "cat /shared-config",
+  // The tests' etcd is older than etcdutl and its two last flags.
+  ctr: `${NOTE}; while [ "$1" != etcdutl ]; do shift; done; exec /real/etcdctl "\${@:2:$#-4}"`,
   lsblk: "cat /disks",
   // Every port that a command dials is led to one that the test opened, or to nowhere.
   curl: 'exec /usr/bin/curl $(cat /routes) --connect-to ::127.0.0.1:1 "$@"',
@@ -55,7 +58,7 @@ esac`,
 real() { /real/kubeadm "$@" --config /etc/firesteel/kubeadm.yaml; }
 case "$1 \${2-} \${3-}" in
   "init phase upload-config" | "init phase addon") ;;
-  "config validate "* | "init phase "*) exec /real/kubeadm "$@" ;;
+  config* | "init phase "*) exec /real/kubeadm "$@" ;;
   init* | join*)
     if [ "$1" = init ]; then real init phase certs all; real init phase control-plane all; real init phase etcd local; fi
     mkdir -p /var/lib/kubelet; touch /var/lib/kubelet/config.yaml
@@ -72,11 +75,11 @@ for name in bin sbin lib lib64; do [ ! -e /$name ] || ln -sfT usr/$name $name; d
 mount --bind . . && cd "$1"
 mount --bind -o ro /usr usr
 mount -t tmpfs none usr/share && ln -s /oem usr/share/oem
-mount --bind -o ro "$2" real
+for tool in "$3" "$4"; do touch "real/\${tool##*/}"; mount --bind -o ro "$tool" "real/\${tool##*/}"; done
 mount -t proc none proc && mount --bind boot_id proc/sys/kernel/random/boot_id
 for name in null zero random urandom; do touch dev/$name; mount --bind /dev/$name dev/$name; done
 ln -sfT /proc/self/fd dev/fd && ln -sfT fd/0 dev/stdin
-exec chroot . "$3" -D -e -f /etc/ssh/sshd_config`;
+exec chroot . "$2" -D -e -f /etc/ssh/sshd_config`;
 
 /** Boots a machine with an Ignition config. `routes` leads its ports to the test's own. */
 export async function startHost(ignition, { mac, routes = {} }) {
@@ -114,7 +117,7 @@ export async function startHost(ignition, { mac, routes = {} }) {
   await newHostKey();
 
   const namespaces = ["--mount", "--pid", "--fork", "--kill-child"];
-  const child = spawn("unshare", [...namespaces, "sh", "-c", ENTER, "sh", root, dirname(realpathSync(kubeadm)), sshd]);
+  const child = spawn("unshare", [...namespaces, "sh", "-c", ENTER, "sh", root, sshd, kubeadm, etcdctl]);
   const closed = once(child, "close");
   let log = "";
   await new Promise((resolve, reject) => {
