@@ -69,8 +69,9 @@ class Merger {
       } else if (NAMED_LISTS.has(key)) result[key] = this.mergeNamed(before, value, key, path);
       else if (before !== undefined && shapeOf(before) !== value.kind) {
         this.problems.error(value.at, `${path} must be ${SHAPES[shapeOf(before)]}`, "check its indentation");
-      } else if (value.kind === "map") result[key] = this.merge(before, value, path);
-      else {
+      } else if (value.kind === "map" && (value.entries.size > 0 || before !== undefined)) {
+        result[key] = this.merge(before, value, path);
+      } else {
         result[key] = dataOf(value, typeof before === "string");
         this.note(path, before, result[key], value.at);
       }

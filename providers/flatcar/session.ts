@@ -41,7 +41,12 @@ export class Session {
   }
 
   /** One attempt. Throws a Stranger, a CommandFailed, or a plain Error where the machine gave no answer. */
-  async attempt(name: CommandName, args: readonly string[] = [], input: Input = "", timeoutMs?: number): Promise<string> {
+  async attempt(
+    name: CommandName,
+    args: readonly string[] = [],
+    input: Input = "",
+    timeoutMs?: number,
+  ): Promise<string> {
     const limit = timeoutMs ?? (isJob(name) ? this.operation.timeoutMs : QUERY_MS);
     const connection = await this.connect();
     if (isJob(name) && connection.hostKey !== this.access.hostKey && name !== "reboot") await this.look();

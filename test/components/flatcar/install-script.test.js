@@ -24,7 +24,10 @@ async function install({ link = "link", keys = {}, statuses = {}, fails = "" } =
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());
   const url = `http://127.0.0.1:${server.address().port}`;
-  const data = flatcarCluster({ boot: { url }, ...onNode("w1", { installDisk: `/dev/..${directory}/${link}`, ...keys }) });
+  const data = flatcarCluster({
+    boot: { url },
+    ...onNode("w1", { installDisk: `/dev/..${directory}/${link}`, ...keys }),
+  });
   const { spec, built } = builtNode("w1", data);
   const script = installScript(built.spec, spec).replaceAll("/run/system.ign", "system.ign");
   const env = { PATH: `${directory}/bin:${process.env.PATH}`, FAILS: fails, no_proxy: "*" };
@@ -44,7 +47,10 @@ test.each(["plain", "two words", `it's "quoted"`, "$(touch made) `touch made` %n
       "udevadm|settle",
       "systemctl|reboot",
     ]);
-    expect(requests).toEqual(["GET /ignition?mac=52-54-00-01-00-01&os=installed", "POST /installed?mac=52-54-00-01-00-01"]);
+    expect(requests).toEqual([
+      "GET /ignition?mac=52-54-00-01-00-01&os=installed",
+      "POST /installed?mac=52-54-00-01-00-01",
+    ]);
     expect([status, read("system.ign")]).toEqual([0, "the config"]);
   },
 );

@@ -36,7 +36,9 @@ const EVERYTHING = flatcarCluster({
     ...{ domain: "example", nameservers: ["10.1.0.53"], timeServers: ["ntp.example"], sshAuthorizedKeys: [USER_KEY] },
     ...{ kernelArgs: ["nosmt", "nosmt"], kernelModules: [{ name: "nfs", parameters: ["a=1"] }] },
     snippets: [{ storage: { files: [{ path: "/etc/it's here", mode: 0o640, contents: { inline: TEXT } }] } }],
-    installSnippets: [{ storage: { disks: [{ device: "/dev/sdb", partitions: [{ number: 1, label: `a "b" c'd` }] }] } }],
+    installSnippets: [
+      { storage: { disks: [{ device: "/dev/sdb", partitions: [{ number: 1, label: `a "b" c'd` }] }] } },
+    ],
     kubeadmPatches: [
       { kind: "KubeProxyConfiguration", mode: "nftables" },
       { kind: "KubeletConfiguration", maxPods: 250 },
@@ -49,16 +51,23 @@ describe.skipIf(!hasIgnition)("Ignition", () => {
   test("accepts every config of the example stacks, and one with every key", async () => {
     const problems = new Problems();
     const stacks = ["flatcar", "mixed"].map((name) => loadCluster(`${ROOT}stacks/${name}/cluster.yaml`, problems));
-    const nodes = stacks.flatMap((spec) => buildCluster(spec, problems).nodes).filter(({ spec }) => spec.os === "flatcar");
+    const nodes = stacks
+      .flatMap((spec) => buildCluster(spec, problems).nodes)
+      .filter(({ spec }) => spec.os === "flatcar");
     expect([nodes.length, problems.errors, problems.warnings]).toEqual([7, [], []]);
     for (const { rendered } of [...nodes, builtNode("cp1", EVERYTHING)]) {
       const files = flatcarRenderer.files(rendered, joins);
-      expect([await ignitionComplaints(files[".ign"]), await ignitionComplaints(files[".install.ign"])]).toEqual(["", ""]);
+      expect([await ignitionComplaints(files[".ign"]), await ignitionComplaints(files[".install.ign"])]).toEqual([
+        "",
+        "",
+      ]);
     }
   });
 
   test.skipIf(!canApplyIgnition)("writes the installed system's files as the driver expects them", async () => {
-    const root = await applyIgnition(filesOf("cp1", EVERYTHING)[".ign"], { "etc/flatcar/update.conf": "GROUP=stable\n" });
+    const root = await applyIgnition(filesOf("cp1", EVERYTHING)[".ign"], {
+      "etc/flatcar/update.conf": "GROUP=stable\n",
+    });
     const read = (path) => readFileSync(join(root, path), "utf8");
     const expected = onMachine("cp1", EVERYTHING);
     for (const name of ["network", "resolver", "time", "modules", "moduleOptions", "keys"]) {
@@ -66,7 +75,10 @@ describe.skipIf(!hasIgnition)("Ignition", () => {
     }
     expect(read(PATHS.keys)).toBe(`${joins.sshPublicKey}\n${USER_KEY}\n`);
     expect([read("etc/it's here"), statSync(join(root, "etc/it's here")).mode & 0o777]).toEqual([TEXT, 0o640]);
-    expect([read("etc/hostname"), read("etc/flatcar/update.conf")]).toEqual(["cp1\n", "SERVER=disabled\nREBOOT_STRATEGY=off\n"]);
+    expect([read("etc/hostname"), read("etc/flatcar/update.conf")]).toEqual([
+      "cp1\n",
+      "SERVER=disabled\nREBOOT_STRATEGY=off\n",
+    ]);
     expect(readlinkSync(join(root, "etc/systemd/system/locksmithd.service"))).toBe("/dev/null");
   });
 
@@ -74,7 +86,9 @@ describe.skipIf(!hasIgnition)("Ignition", () => {
     const text = filesOf("cp1", EVERYTHING)[".install.ign"];
     const root = await applyIgnition(text);
     expect(statSync(join(root, "opt/installer")).mode & 0o777).toBe(0o500);
-    expect(readFileSync(join(root, "etc/systemd/system-preset/20-ignition.preset"), "utf8")).toBe("enable installer.service\n");
+    expect(readFileSync(join(root, "etc/systemd/system-preset/20-ignition.preset"), "utf8")).toBe(
+      "enable installer.service\n",
+    );
     expect(JSON.parse(text).storage.disks[0].partitions[0].label).toBe(`a "b" c'd`);
   });
 });
@@ -103,7 +117,9 @@ describe.skipIf(!kubeadm)("kubeadm config validate accepts", () => {
     ["a control plane behind port 443", "cp1", flatcarCluster({ endpoint: "https://kube.example" })],
   ])("%s", async (_, name, data) => {
     const input = filesOf(name, data)[".kubeadm.yaml"];
-    const { status, stdout } = await run("sh", ["-c", 'cat | "$0" config validate --config /dev/stdin', kubeadm], { input });
+    const { status, stdout } = await run("sh", ["-c", 'cat | "$0" config validate --config /dev/stdin', kubeadm], {
+      input,
+    });
     expect([status, stdout]).toEqual([0, "ok\n"]);
   });
 });
@@ -120,7 +136,10 @@ describe.skipIf(!hasApiServer || !kubeadm || !kubectl)("a real API server with t
     const files = onMachine("cp1", flatcarCluster({ endpoint }));
     const worker = onMachine("w1", mixedCluster({ endpoint }))[PATHS.bootstrapKubeconfig];
     const directory = scratch({ ...files, worker });
-    const config = files[PATHS.kubeadm].replace("clusterName:", `certificatesDir: ${directory}/etc/kubernetes/pki\nclusterName:`);
+    const config = files[PATHS.kubeadm].replace(
+      "clusterName:",
+      `certificatesDir: ${directory}/etc/kubernetes/pki\nclusterName:`,
+    );
     const file = join(scratch({ config }), "config");
     const phase = async (...args) => {
       const { status, output } = await run(kubeadm, ["init", "phase", ...args, "--config", file]);
@@ -128,12 +147,24 @@ describe.skipIf(!hasApiServer || !kubeadm || !kubectl)("a real API server with t
       return output;
     };
     expect((await phase("certs", "all")).match(/Using (the )?existing \S+/g)).toHaveLength(4);
-    const { stdout: end } = await run("openssl", ["x509", "-enddate", "-noout", "-in", `${directory}/etc/kubernetes/pki/apiserver.crt`]);
+    const { stdout: end } = await run("openssl", [
+      "x509",
+      "-enddate",
+      "-noout",
+      "-in",
+      `${directory}/etc/kubernetes/pki/apiserver.crt`,
+    ]);
     expect(new Date(end.slice("notAfter=".length)) - Date.now()).toBeGreaterThan(9 * 365 * 86_400_000);
 
-    const asWorker = (...args) => run(kubectl, ["--kubeconfig", `${directory}/worker`, "--cache-dir", directory, ...args]);
+    const asWorker = (...args) =>
+      run(kubectl, ["--kubeconfig", `${directory}/worker`, "--cache-dir", directory, ...args]);
     expect((await asWorker("auth", "can-i", "create", "csr")).status).toBe(1);
-    for (const name of [["bootstrap-token", "--skip-token-print"], ["upload-config", "kubeadm"], ["addon", "coredns"], ["addon", "kube-proxy"]]) {
+    for (const name of [
+      ["bootstrap-token", "--skip-token-print"],
+      ["upload-config", "kubeadm"],
+      ["addon", "coredns"],
+      ["addon", "kube-proxy"],
+    ]) {
       await phase(...name, "--kubeconfig", api.kubeconfig);
     }
     expect((await asWorker("auth", "can-i", "create", "csr")).stdout).toBe("yes\n");
@@ -142,13 +173,20 @@ describe.skipIf(!hasApiServer || !kubeadm || !kubectl)("a real API server with t
     expect(secret.data).toHaveProperty("usage-bootstrap-signing");
     expect(secret.data).not.toHaveProperty("expiration");
     // The upgrade command looks for this line, and the kubelets are told this address.
-    expect((await inSystem("configmaps/kubeadm-config")).data.ClusterConfiguration).toMatch(/^kubernetesVersion: v1\.34\.3$/m);
+    expect((await inSystem("configmaps/kubeadm-config")).data.ClusterConfiguration).toMatch(
+      /^kubernetesVersion: v1\.34\.3$/m,
+    );
     expect(files[PATHS.kubelet]).toContain(`- ${(await inSystem("services/kube-dns")).spec.clusterIP}\n`);
   });
 
   test("takes flannel's objects and the pod that installs its plugin, field by field", async () => {
     const { record } = builtNode("cp1", EVERYTHING);
-    await applyObjects(api.kubernetes, flannelObjects(record), { subject: "cp1", timeoutMs: 60_000, progress() {}, warn() {} });
+    await applyObjects(api.kubernetes, flannelObjects(record), {
+      subject: "cp1",
+      timeoutMs: 60_000,
+      progress() {},
+      warn() {},
+    });
     const { data } = await api.kubernetes.get("/api/v1/namespaces/kube-system/configmaps/flannel");
     expect(JSON.parse(data["net-conf.json"])).toMatchObject({ Network: "10.244.0.0/16", IPv6Network: "fd00:1::/56" });
     const input = onMachine("w1", mixedCluster())[PATHS.flannelPlugin];

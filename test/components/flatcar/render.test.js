@@ -71,7 +71,9 @@ describe("the two phases", () => {
   test("with delivery: boot a snippet's secret is served, and is still not in the state", () => {
     const { boot } = rendered({ delivery: "boot", snippets: [file("/etc/a", "${secret:a}")] });
     expect(JSON.stringify(boot)).toContain("${secret:a}");
-    expect(filesOf(flatcarRenderer.serve(boot.served.system, { secrets: { a: "100% $it" } }))["/etc/a"]).toBe("100% $it");
+    expect(filesOf(flatcarRenderer.serve(boot.served.system, { secrets: { a: "100% $it" } }))["/etc/a"]).toBe(
+      "100% $it",
+    );
   });
 
   test("a control plane's config and boot entry stay small", () => {
@@ -122,7 +124,10 @@ describe("what is refused, and where", () => {
   ])("an install on %s and a filesystem on %s: warned is %s", (installDisk, device, isWarned) => {
     const installSnippets = [{ storage: { filesystems: [{ device, format: "xfs" }] } }];
     const { errors, warnings } = build(worker({ installDisk, installSnippets }));
-    expect([errors, warnings]).toEqual([[], isWarned ? [expect.stringContaining(`${device} is on the install disk`)] : []]);
+    expect([errors, warnings]).toEqual([
+      [],
+      isWarned ? [expect.stringContaining(`${device} is on the install disk`)] : [],
+    ]);
   });
 
   test("control planes share one ClusterConfiguration", () => {
@@ -163,9 +168,19 @@ describe("kubeadmPatches", () => {
     const more = ["bootstrapToken", "kubernetesVersion", "controlPlaneEndpoint", "localAPIEndpoint", "constructor"];
     const { mapping } = fc.letrec((tie) => ({
       mapping: fc.dictionary(fc.constantFrom(...keys, ...more), tie("value"), { maxKeys: 2, noNullPrototype: true }),
-      value: fc.oneof({ maxDepth: 3 }, fc.constantFrom(null, 1, "a", true), fc.array(tie("value"), { maxLength: 2 }), tie("mapping")),
+      value: fc.oneof(
+        { maxDepth: 3 },
+        fc.constantFrom(null, 1, "a", true),
+        fc.array(tie("value"), { maxLength: 2 }),
+        tie("mapping"),
+      ),
     }));
-    const kind = fc.constantFrom("ClusterConfiguration", "InitConfiguration", "JoinConfiguration", "KubeletConfiguration");
+    const kind = fc.constantFrom(
+      "ClusterConfiguration",
+      "InitConfiguration",
+      "JoinConfiguration",
+      "KubeletConfiguration",
+    );
     const property = fc.property(fc.array(fc.tuple(kind, mapping), { minLength: 1, maxLength: 2 }), (patches) => {
       const { errors, node } = build(patched(...patches.map(([kind, rest]) => ({ kind, ...rest }))));
       for (const error of errors) expect(error).toMatch(/^cluster\.yaml:\d+:\d+: /);

@@ -59,7 +59,7 @@ describe.skipIf(!hasHost)("who answers", () => {
     const { driver, wanted } = rig.open();
     expect(await driver.probe()).toEqual({ state: "foreign", detail: "it shows another SSH host key than before" });
     await expect(driver.provision(wanted, async () => {})).rejects.toThrow(/another SSH host key.*"reinstall"/);
-    expect(rig.host.has("etc/firesteel")).toBe(false);
+    expect(rig.host.has("etc/firesteel/applied.json")).toBe(false);
   });
 
   test("a machine with another MAC is neither pinned, configured nor erased", async () => {

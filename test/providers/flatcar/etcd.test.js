@@ -16,7 +16,8 @@ const eventually = (check) => vi.waitFor(check, { timeout: 120_000, interval: 20
 
 async function startMembers(host, names) {
   const members = [];
-  for (const name of names) members.push({ name, port: await freePort(), peer: `http://127.0.0.1:${await freePort()}` });
+  for (const name of names)
+    members.push({ name, port: await freePort(), peer: `http://127.0.0.1:${await freePort()}` });
   const pki = (name) => host.at(`etc/kubernetes/pki/etcd/${name}`);
   for (const member of members) {
     const url = `https://127.0.0.1:${member.port}`;
@@ -32,9 +33,9 @@ async function startMembers(host, names) {
     const child = spawn(program, args, { stdio: "ignore" });
     const closed = once(child, "close");
     member.stop = async () => {
- child.kill("SIGKILL");
- await closed;
-};
+      child.kill("SIGKILL");
+      await closed;
+    };
     onTestFinished(member.stop);
   }
   return members;
@@ -88,9 +89,10 @@ describe.skipIf(!hasHost || !program)("etcd on a control plane", () => {
     await expect(etcd.checkHealth()).rejects.toThrow(/leader|timed out/);
 
     await recovery.discard();
-    const parts = (bytes) => async function* () {
-      yield bytes;
-    };
+    const parts = (bytes) =>
+      async function* () {
+        yield bytes;
+      };
     await expect(recovery.found(parts(snapshot.subarray(0, -100)))).rejects.toThrow("could not restore the snapshot");
     expect(await etcd.holdsData()).toBe(false);
     host.calls();
