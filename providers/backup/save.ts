@@ -11,12 +11,14 @@ export interface SaveOptions {
   readonly bundle: Bundle;
   readonly snapshot: AsyncIterable<Uint8Array>;
   readonly operation: Operation;
+  /** Goes into the name, and keeps the snapshot from being listed or taken for the newest. */
+  readonly label?: string | undefined;
 }
 
 /** Checks, encrypts and stores a snapshot as it arrives, and says where it is. A bad one leaves nothing behind. */
-export async function saveSnapshot({ cluster, bundle, snapshot, operation }: SaveOptions): Promise<string> {
+export async function saveSnapshot({ cluster, bundle, snapshot, operation, label }: SaveOptions): Promise<string> {
   const shelf = shelfOf(cluster);
-  const name = snapshotName(cluster.name, new Date());
+  const name = snapshotName(label ? `${cluster.name}.${label}` : cluster.name, new Date());
   const where = `${shelf.place}/${name}`;
   operation.progress(`saving a snapshot of etcd to ${where}`);
   try {

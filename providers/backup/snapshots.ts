@@ -1,4 +1,4 @@
-import { createReadStream, existsSync } from "node:fs";
+import { createReadStream } from "node:fs";
 import { Decrypter } from "age-encryption";
 import { UserError } from "../../components/spec/problems.js";
 import { messageOf } from "../wait.js";
@@ -25,16 +25,17 @@ export async function listSnapshots(cluster: BackupSettings): Promise<Snapshot[]
   return snapshots.sort((a, b) => a.time.getTime() - b.time.getTime());
 }
 
-/** Where the snapshot that a user means is: a file, a listed name or place, or by default the newest. */
+/** Where the snapshot that a user means is: a name or place in the bucket or folder, or by default the newest. */
 export async function findSnapshot(cluster: BackupSettings, wanted?: string): Promise<string> {
-  if (wanted !== undefined && existsSync(wanted)) return wanted;
-  const all = await listSnapshots(cluster);
-  const found = wanted === undefined ? all.at(-1) : all.find(({ name, where }) => wanted === name || wanted === where);
-  if (found) return found.where;
-  const { place } = shelfOf(cluster);
-  if (wanted === undefined)
-    throw new UserError(`${place} holds no snapshot of ${cluster.name}; name a snapshot's file`);
-  throw new UserError(`${wanted} is neither a file nor a snapshot in ${place}; see \`firesteel backup --list\``);
+  const shelf = shelfOf(cluster);
+  if (wanted === undefined) {
+    const newest = (await listSnapshots(cluster)).at(-1);
+    if (newest) return newest.where;
+    throw new UserError(`${shelf.place} holds no snapshot of ${cluster.name}; name a snapshot's file`);
+  }
+  const where = wanted.startsWith(`${shelf.place}/`) ? wanted : `${shelf.place}/${wanted}`;
+  if ((await shelf.list()).some(({ name }) => `${shelf.place}/${name}` === where)) return where;
+  throw new UserError(`${wanted} is neither a file nor a snapshot in ${shelf.place}; see \`firesteel backup --list\``);
 }
 
 /**

@@ -1,0 +1,68 @@
+// What a restore does on one Talos control plane. The link has checked the machine's MAC before any call.
+import { status } from "@grpc/grpc-js";
+import type { Driver } from "../rollout/driver.js";
+import { TalosDriver } from "../talos/driver.js";
+import { hasCode } from "../talos/link.js";
+import { NotYet, persist, waitFor } from "../wait.js";
+
+export type OpenSnapshot = () => AsyncIterable<Uint8Array>;
+
+/** Every method first asks the machine what state it is in, so that it can be run again. */
+export interface Recovery {
+  /** Whether the etcd process runs, with or without a quorum. */
+  isRunning(): Promise<boolean>;
+  /** Whether this machine's etcd member has a leader, however unwell it is otherwise. */
+  hasQuorum(): Promise<boolean>;
+  /** Erases etcd's data and keeps the config. Returns once the machine waits to join or found a cluster. */
+  discard(): Promise<void>;
+  /** Founds etcd on this machine alone, from the snapshot. */
+  found(open: OpenSnapshot): Promise<void>;
+}
+
+export function recoveryOf(driver: Driver): Recovery {
+  if (!(driver instanceof TalosDriver)) throw new TypeError("only a Talos control plane can be restored");
+  const { link, etcd } = driver;
+  const { operation } = link;
+  async function runningService(): Promise<{ health: { healthy: boolean } } | undefined> {
+    const services = await persist(operation, "its services", () => link.call((client) => client.services()));
+    return services.find(({ id, state }) => id === "etcd" && state === "Running");
+  }
+  return {
+    isRunning: async () => (await runningService()) !== undefined,
+
+    async hasQuorum() {
+      const service = await runningService();
+      if (!service) return false;
+      // An etcd with damaged data runs for a moment at a time, and never answers.
+      const member = await link.call((client) => client.etcdStatus()).catch(() => undefined);
+      return member ? member.leader !== 0n : service.health.healthy;
+    },
+
+    async discard() {
+      let isSent = false;
+      await waitFor(operation, "it to come back without etcd's data", "look at its console", async () => {
+        const holdsData = await etcd.holdsData();
+        // Asked last: a machine that is being reset has no data either, but is about to reboot.
+        await link.checkSettled();
+        if (!holdsData) return true;
+        if (!isSent) await link.call((client) => client.reset({ graceful: false, reboot: true, wipe: ["EPHEMERAL"] }));
+        isSent = true;
+        return new NotYet("it is resetting");
+      });
+    },
+
+    found: (open) =>
+      waitFor(operation, "it to take the snapshot", 'look at "talosctl dmesg"; its clock must be in sync', async () => {
+        if (await etcd.holdsData()) return;
+        await link.call((client) => client.etcdRecover(open()));
+        // Only this call is repeated, since the upload may be gigabytes.
+        await persist(operation, "it to accept the bootstrap", () =>
+          link
+            .call((client) => client.bootstrap({ recover: true }))
+            .catch((error: unknown) => {
+              if (!hasCode(error, status.ALREADY_EXISTS)) throw error;
+            }),
+        );
+      }),
+  };
+}

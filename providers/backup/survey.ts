@@ -1,0 +1,75 @@
+// What a restore looks at before it changes anything.
+import type { NodeRecord } from "../../components/plan/records.js";
+import { didYouMean, UserError } from "../../components/spec/problems.js";
+import type { Fleet } from "../rollout/fleet.js";
+import { presenceOf } from "../rollout/membership.js";
+import { persist } from "../wait.js";
+import { recoveryOf } from "./recovery.js";
+
+/** Control planes that do not answer, by what the user says of them. */
+export interface Absences {
+  /** Dead for good: the cluster is rebuilt without them. */
+  readonly without: readonly string[];
+  /** Have lost their system: they are installed anew from the network. */
+  readonly reinstall: readonly string[];
+}
+
+export interface Finding {
+  readonly node: NodeRecord;
+  /** `holds data` and `empty` are configured machines, with and without etcd's data. */
+  readonly state: "holds data" | "empty" | "blank" | "left out";
+}
+
+export function controlPlaneNamed(fleet: Fleet, name: string): NodeRecord {
+  const node = fleet.controlPlanes.find((each) => each.name === name);
+  const names = fleet.controlPlanes.map((each) => each.name);
+  if (node) return node;
+  throw new UserError(`${name} is not a control plane; ${didYouMean(name, names) ?? `use one of ${names.join(", ")}`}`);
+}
+
+/** Throws, naming every control plane that stands in the way of a restore. */
+export async function survey(fleet: Fleet, { without, reinstall }: Absences): Promise<Finding[]> {
+  async function look(node: NodeRecord): Promise<Finding | string> {
+    const { name } = node;
+    const operation = fleet.operation(node);
+    const fault = (what: string): string => `${operation.subject}: ${what}`;
+    const isLeftOut = without.includes(name);
+    if (isLeftOut && reinstall.includes(name)) return fault("it is named by --without and by --reinstall; choose one");
+    if (node.paused && isLeftOut) return { node, state: "left out" };
+    if (node.paused) return fault(`it is paused, and may hold etcd's data; if it is dead, add --without ${name}`);
+    return fleet.with(node, async (driver) => {
+      const isExcused = isLeftOut || reinstall.includes(name);
+      const { state, detail } = await (isExcused ? driver.probe() : presenceOf(driver, operation));
+      if (isLeftOut && state === "ours") return fault(`it is running; drop --without ${name}`);
+      if (isLeftOut) return { node, state: "left out" };
+      if (state === "foreign") return fault(`another machine answers there (${detail}); check its address and MAC`);
+      if (state === "unreachable" && !isExcused) {
+        const remedies = `--reinstall ${name} if its disk is lost, or --without ${name} if it is dead for good`;
+        return fault(`it does not answer (${detail}); bring it up, or add ${remedies}`);
+      }
+      if (state !== "ours") return { node, state: "blank" };
+      const holdsData = await persist(operation, "it to say whether it has etcd data", () => driver.etcd.holdsData());
+      return { node, state: holdsData ? "holds data" : "empty" };
+    });
+  }
+  const results = await Promise.all(fleet.controlPlanes.map(look));
+  const faults = results.filter((result) => typeof result === "string");
+  if (faults.length > 0) throw new UserError(faults.join("\n"));
+  return results as Finding[];
+}
+
+/** What shows that etcd has a quorum, if anything does. */
+export async function signOfQuorum(fleet: Fleet, findings: readonly Finding[]): Promise<string | undefined> {
+  const members = findings
+    .filter(({ state }) => state === "holds data")
+    .map(async ({ node }) => {
+      const hasQuorum = await fleet.with(node, (driver) => recoveryOf(driver).hasQuorum());
+      return hasQuorum ? `${node.name} has a leader` : undefined;
+    });
+  // It speaks for the members that we cannot ask.
+  const api = fleet.kubernetes.checkReady().then(
+    () => "the Kubernetes API is ready",
+    () => undefined,
+  );
+  return (await Promise.all([...members, api])).find(Boolean);
+}
