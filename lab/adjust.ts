@@ -6,7 +6,6 @@ import { rendererFor } from "../components/plan/renderers.js";
 import type { ClusterSpec, NodeSpec } from "../components/spec/model.js";
 import { Problems, UserError } from "../components/spec/problems.js";
 import { toJson } from "../components/spec/tree.js";
-import { splitHostPort } from "../components/spec/values.js";
 import type { Inventory, Redirection } from "./control.js";
 
 export function inventoryOf(spec: ClusterSpec): Inventory {
@@ -26,7 +25,7 @@ export function inventoryOf(spec: ClusterSpec): Inventory {
         cluster: spec.name,
         address: node.addresses[0].host,
         isStatic: node.addresses[0].prefix !== undefined,
-        maintenanceAddress: node.maintenanceAddress && splitHostPort(node.maintenanceAddress)?.host,
+        maintenanceAddress: node.maintenanceAddress,
       }),
     ),
   };

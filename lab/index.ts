@@ -7,6 +7,7 @@ import { buildCluster } from "../components/plan/build.js";
 import { loadCluster } from "../components/spec/load.js";
 import type { ClusterSpec } from "../components/spec/model.js";
 import { didYouMean, Problems, UserError } from "../components/spec/problems.js";
+import { splitHostPort } from "../components/spec/values.js";
 import { inventoryOf } from "./adjust.js";
 import { cleanUp, watchOver } from "./cleanup.js";
 import { type Inventory, type MachineRow, type Redirection, serveControl } from "./control.js";
@@ -113,10 +114,11 @@ export class Lab {
     const { network, factory } = this.world;
     for (const id of inventory.schematics) factory.assume(id);
     // A file that was made from the lab's own machines already dials its ports.
-    const nodes = inventory.nodes.map(({ dial, ...node }) => {
-      const address = dial && network.addressAt(dial);
-      return address ? { ...node, address } : node;
-    });
+    const nodes = inventory.nodes.map(({ dial, maintenanceAddress: first, ...node }) => ({
+      ...node,
+      address: (dial && network.addressAt(dial)) ?? node.address,
+      maintenanceAddress: first && (network.addressAt(first) ?? splitHostPort(first)?.host),
+    }));
     const added = await this.world.admit(inventory, nodes);
     try {
       for (const { node, kind } of faults) this.machine(node).setFault(kind);

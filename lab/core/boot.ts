@@ -97,7 +97,7 @@ export class Boot implements Host {
   }
 
   dropConnections(): void {
-    this.machine.world.network.disconnect(this);
+    for (const socket of this.machine.world.network.connectionsOf(this)) socket.destroy();
   }
 
   accept(socket: Socket): void {
@@ -118,7 +118,7 @@ export class Boot implements Host {
     for (const address of before.filter((each) => !this.addresses.includes(each))) {
       network.release(address, this);
       // Late enough for the reply to the call that took the address away.
-      void repliesSent().then(() => network.disconnect(this, address));
+      for (const socket of network.connectionsOf(this, address)) void repliesSent().then(() => socket.destroy());
     }
     for (const address of this.addresses) network.claim(address, this);
     if (String(before) !== String(this.addresses)) this.machine.changed();

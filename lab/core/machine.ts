@@ -64,7 +64,7 @@ export class Machine {
   }
 
   get state(): string {
-    if (!this.boot) return this.whileDown;
+    if (!this.boot) return this.isHeldDown() ? "down" : this.whileDown;
     if (!this.boot.isOnline) return "cut-off";
     return this.boot.isReady ? "ready" : this.boot.status;
   }
@@ -168,7 +168,6 @@ export class Machine {
       await sleep(RETRY_MS, undefined, { signal: AbortSignal.any([signal, woken.signal]) }).catch(() => {});
       signal.throwIfAborted();
     }
-    this.whileDown = "down";
   }
 
   /** The network comes first in the boot order, which is the order in which a mistake reinstalls a machine. */

@@ -10,6 +10,7 @@ export interface Host {
 export class Network {
   private readonly listeners = new Map<string, Promise<Server>>();
   private readonly endpoints = new Map<string, string>();
+  private readonly addresses = new Map<string, string>();
   private readonly holders = new Map<string, Set<Host>>();
   private readonly sockets = new Map<Socket, { address: string; host: Host }>();
 
@@ -28,7 +29,7 @@ export class Network {
   }
 
   addressAt(endpoint: string): string | undefined {
-    return [...this.endpoints].find(([, each]) => each === endpoint)?.[0];
+    return this.addresses.get(endpoint);
   }
 
   /** Of two hosts with the same address, the earlier answers. */
@@ -36,16 +37,16 @@ export class Network {
     this.holders.set(address, (this.holders.get(address) ?? new Set<Host>()).add(host));
   }
 
-  /** New connections no longer reach the host. Those that it has stay until `disconnect`. */
+  /** New connections no longer reach the host. Those that it has stay open. */
   release(address: string, host: Host): void {
     this.holders.get(address)?.delete(host);
   }
 
-  /** Breaks a host's connections: all, or those to one address. */
-  disconnect(host: Host, address?: string): void {
-    for (const [socket, to] of this.sockets) {
-      if (to.host === host && (address === undefined || to.address === address)) socket.destroy();
-    }
+  /** A host's connections: all, or those to one address. */
+  connectionsOf(host: Host, address?: string): Socket[] {
+    const isWanted = (to: { address: string; host: Host }) =>
+      to.host === host && to.address === (address ?? to.address);
+    return [...this.sockets].flatMap(([socket, to]) => (isWanted(to) ? [socket] : []));
   }
 
   async close(): Promise<void> {
@@ -58,7 +59,9 @@ export class Network {
   private async listen(address: string): Promise<Server> {
     const server = createServer({ noDelay: true }, (socket) => this.connect(address, socket));
     await once(server.listen(0, "127.0.0.1"), "listening");
-    this.endpoints.set(address, `127.0.0.1:${(server.address() as AddressInfo).port}`);
+    const endpoint = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+    this.endpoints.set(address, endpoint);
+    this.addresses.set(endpoint, address);
     return server;
   }
 

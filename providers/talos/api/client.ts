@@ -77,6 +77,8 @@ export class TalosClient {
   }
 
   async applyConfiguration({ data, mode, dryRun, tryTimeoutMs }: ApplyRequest): Promise<ApplyResult> {
+    if (mode === undefined || dryRun === undefined)
+      throw new TypeError("without mode and dryRun, Talos applies and reboots");
     const tryModeTimeout =
       tryTimeoutMs === undefined
         ? undefined
