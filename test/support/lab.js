@@ -12,7 +12,7 @@ const started = [];
 afterAll(() => Promise.all(started.splice(0).map((lab) => lab.close())));
 
 /** Repeats `check` until it no longer throws. */
-export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 25 });
+export const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
 
 /**
  * A lab in this process for `cluster` (an object or text), closed after the test file.
