@@ -1,7 +1,8 @@
-// How the programs that run inside a lab talk to it: JSON over a Unix socket in the lab's folder.
+// How the programs that run inside a lab talk to it: JSON over HTTP, on loopback.
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createServer, request, type Server } from "node:http";
-import { join } from "node:path";
+import { createServer, request } from "node:http";
+import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { UserError } from "../components/spec/problems.js";
 import { messageOf } from "../providers/wait.js";
@@ -48,19 +49,22 @@ export interface Control {
   machines(nothing: null): Promise<MachineRow[]>;
 }
 
-const socketIn = (directory: string): string => join(directory, "control");
-
-export async function serveControl(directory: string, control: Control): Promise<Server> {
+/** Its `url` has a random part, which keeps the host's other users out. */
+export async function serveControl(control: Control): Promise<{ url: string; close(): void }> {
+  const key = randomUUID();
   const server = createServer(async (incoming, response) => {
+    const [, given, name] = incoming.url?.split("/") ?? [];
     try {
-      const result = await control[incoming.url?.slice(1) as keyof Control]((await json(incoming)) as never);
+      if (given !== key) throw new Error("this is another lab's port");
+      const result = await control[name as keyof Control]((await json(incoming)) as never);
       response.end(JSON.stringify({ result }));
     } catch (error) {
       response.end(JSON.stringify({ error: messageOf(error) }));
     }
   });
-  await once(server.listen(socketIn(directory)), "listening");
-  return server;
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/${key}`;
+  return { url, close: () => server.close().closeAllConnections() };
 }
 
 /** Calls the lab in which this process runs. */
@@ -68,11 +72,11 @@ export async function callLab<Name extends keyof Control>(
   name: Name,
   argument: Parameters<Control[Name]>[0],
 ): Promise<Awaited<ReturnType<Control[Name]>>> {
-  const directory = process.env.FIRESTEEL_LAB;
-  if (!directory) throw new UserError("this works only inside a lab; start one with `firesteel lab FILE`");
-  const call = request({ socketPath: socketIn(directory), method: "POST", path: `/${name}`, agent: false });
+  const url = process.env.FIRESTEEL_LAB_CONTROL;
+  if (!url) throw new UserError("this works only inside a lab; start one with `firesteel lab FILE`");
+  const call = request(`${url}/${name}`, { method: "POST", agent: false });
   const [response] = await once(call.end(JSON.stringify(argument)), "response").catch(() => {
-    throw new UserError(`the lab in ${directory} has ended; start another with \`firesteel lab FILE\``);
+    throw new UserError("the lab has ended; start another with `firesteel lab FILE`");
   });
   const { result, error } = (await json(response)) as { result: Awaited<ReturnType<Control[Name]>>; error?: string };
   if (error !== undefined) throw new UserError(error);

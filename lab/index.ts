@@ -157,12 +157,13 @@ export async function startLab(options: LabOptions): Promise<Lab> {
     undo.push(() => services.close());
     const lab = new Lab(options, directory, services, journal, close);
     undo.push(() => lab.world.close());
-    const control = await serveControl(directory, {
+    const control = await serveControl({
       admit: (each) => lab.admit(each),
       fault: ({ node, kind }) => lab.setFault(node, kind),
       machines: async () => lab.machines(),
     });
-    undo.push(() => control.close());
+    undo.push(control.close);
+    lab.env.FIRESTEEL_LAB_CONTROL = control.url;
     await lab.admit(inventory, options.faults);
     if (options.pulumi !== false)
       await initStack(Object.assign(lab.env, writeProject(directory, resolve(options.file))));

@@ -7,17 +7,13 @@ import { promisify } from "node:util";
 import { stringify } from "yaml";
 import { prepareEngine } from "./engine/index.js";
 
-export const STACK = "lab";
+const STACK = "lab";
 
 export const packageRoot = (): string => dirname(require.resolve("firesteel/package.json"));
 
 /** @returns the variables by which `pulumi` and `firesteel` work on it */
 export function writeProject(directory: string, file: string): Record<string, string> {
-  const [project, bin, state] = ["project", "bin", "state"].map((name) => join(directory, name)) as [
-    string,
-    string,
-    string,
-  ];
+  const [project, bin, state] = [join(directory, "project"), join(directory, "bin"), join(directory, "state")];
   for (const folder of [join(project, "node_modules"), bin, state]) mkdirSync(folder, { recursive: true });
   symlinkSync(packageRoot(), join(project, "node_modules/firesteel"));
   symlinkSync(join(packageRoot(), "bin/firesteel.js"), join(bin, "firesteel"));
@@ -31,7 +27,7 @@ export function writeProject(directory: string, file: string): Record<string, st
   for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
   prepareEngine(bin, project);
   return {
-    PATH: [bin, dirname(process.execPath), process.env.PATH].join(delimiter),
+    PATH: [bin, process.env.PATH, dirname(process.execPath)].join(delimiter),
     PULUMI_HOME: join(directory, "home"),
     PULUMI_BACKEND_URL: pathToFileURL(state).href,
     PULUMI_CONFIG_PASSPHRASE: "lab",

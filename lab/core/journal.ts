@@ -1,4 +1,5 @@
 import { closeSync, openSync, writeSync } from "node:fs";
+import { UserError } from "../../components/spec/problems.js";
 import type { Json } from "../../components/spec/tree.js";
 
 export type Details = Readonly<Record<string, Json | undefined>>;
@@ -12,20 +13,27 @@ export interface JournalEntry extends Details {
 /** What happened to the machines, in order. An entry is on disk before a client can see its effect. */
 export class Journal {
   readonly entries: JournalEntry[] = [];
-  private descriptor: number | undefined;
+  private readonly descriptor: number | undefined;
+  private isClosed = false;
 
   constructor(file?: string) {
-    this.descriptor = file === undefined ? undefined : openSync(file, "a");
+    try {
+      this.descriptor = file === undefined ? undefined : openSync(file, "a");
+    } catch (error) {
+      const { code } = error as NodeJS.ErrnoException;
+      throw new UserError(`cannot write the journal ${file} (${code}); name a file in a folder that exists`);
+    }
   }
 
   record(node: string, event: string, details: Details = {}): void {
+    if (this.isClosed) return;
     const entry = { time: new Date().toISOString(), node, event, ...details };
     this.entries.push(entry);
     if (this.descriptor !== undefined) writeSync(this.descriptor, `${JSON.stringify(entry)}\n`);
   }
 
   close(): void {
-    if (this.descriptor !== undefined) closeSync(this.descriptor);
-    this.descriptor = undefined;
+    if (!this.isClosed && this.descriptor !== undefined) closeSync(this.descriptor);
+    this.isClosed = true;
   }
 }

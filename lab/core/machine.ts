@@ -33,7 +33,7 @@ export interface Disk {
 }
 
 /** How long firmware that found nothing to boot waits for its next try, unless somebody dials the machine. */
-const RETRY_MS = 30_000;
+const retryMs = (machines: number) => Math.max(5000, machines * 200);
 const FLAKINESS = 1 / 6;
 
 /** The hardware: power, firmware, a disk and faults. What runs on it is a `System`. */
@@ -165,7 +165,9 @@ export class Machine {
       onWaiting();
       const woken = new AbortController();
       this.wake = () => woken.abort();
-      await sleep(RETRY_MS, undefined, { signal: AbortSignal.any([signal, woken.signal]) }).catch(() => {});
+      await sleep(retryMs(this.world.machines.length), undefined, {
+        signal: AbortSignal.any([signal, woken.signal]),
+      }).catch(() => {});
       signal.throwIfAborted();
     }
   }

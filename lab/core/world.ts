@@ -97,6 +97,8 @@ export class World {
   }
 
   async close(): Promise<void> {
+    // The end of the lab is no outage.
+    this.journal.close();
     for (const machine of this.machines) machine.powerOff();
     this.fewAtOnce.clearQueue();
     await Promise.all([...new Set(this.endpoints.values())].map(({ api }) => api.close()));

@@ -26,7 +26,9 @@ test("nothing of a production file's own world is left in what Pulumi gets", asy
     defaults: { hooks: { powerOn: "ipmitool -H bmc.real.example power on" } },
     groups: {
       control: { rollout: { timeout: "7s" } },
-      workers: { nodes: { w1: { netboot: false, dial: "w1.real.example", maintenanceAddress: "lease.real.example:50000" } } },
+      workers: {
+        nodes: { w1: { netboot: false, dial: "w1.real.example", maintenanceAddress: "lease.real.example:50000" } },
+      },
     },
   });
   const { spec, errors } = load(data);
@@ -69,6 +71,7 @@ describe("firesteel lab", () => {
       status: 1,
       words: /cluster\.yaml:\d+:1: .*nmae/,
     },
+    { args: () => [file(), "--journal", `${file()}/journal`], status: 1, words: "cannot write the journal" },
     { args: () => ["fault", "cp1:dead"], status: 1, words: "only inside a lab" },
   ])("refuses with $words", async ({ args, status, words }) => {
     expect(await firesteel(["lab", ...args()])).toMatchObject({ status, stderr: expect.stringMatching(words) });

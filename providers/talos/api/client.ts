@@ -3,9 +3,9 @@ import { gunzipSync } from "node:zlib";
 import { status } from "@grpc/grpc-js";
 import type { Credential } from "../../../components/spec/bundle.js";
 import type { JsonObject } from "../../../components/spec/tree.js";
-import type { Decoded, Init } from "../../grpc/message.js";
 import { Connection, TalosError } from "./connection.js";
-import { type ApplyMode, ImageService, LifecycleService, MachineService, StorageService } from "./machine.js";
+import { ImageService, LifecycleService, MachineService, StorageService } from "./machine.js";
+import type { ApplyRequest, ApplyResult, ResetRequest } from "./requests.js";
 import {
   ExtensionStatuses,
   HostnameStatuses,
@@ -18,32 +18,6 @@ import {
 
 export { isIssuedBy, isMaintenance, peekCertificate } from "./certificate.js";
 export { TalosError };
-
-export interface ApplyRequest {
-  readonly data: string;
-  readonly mode: Init<typeof ApplyMode>;
-  /** Even a dry run cancels the rollback of an earlier `try`. */
-  readonly dryRun: boolean;
-  /** With mode `try`. Talos's own default is a minute. */
-  readonly tryTimeoutMs?: number | undefined;
-}
-
-export interface ApplyResult {
-  /** The mode that Talos chose. Maintenance mode up to 1.12 leaves it unset, which reads as `reboot`. */
-  readonly mode: Decoded<typeof ApplyMode>;
-  readonly warnings: string[];
-  /** Secret: after a dry run it holds a diff of the config. */
-  readonly details: string;
-}
-
-export interface ResetRequest {
-  /** Drain and leave etcd first. */
-  readonly graceful: boolean;
-  /** Otherwise the machine powers off. */
-  readonly reboot: boolean;
-  /** The whole system disk, or the partitions with these labels. No other disk is ever wiped. */
-  readonly wipe: "system-disk" | readonly ["STATE" | "EPHEMERAL", ...("STATE" | "EPHEMERAL")[]];
-}
 
 /** For the calls that pull an image or move a database. */
 const slowMs = 30 * 60_000;

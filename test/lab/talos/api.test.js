@@ -165,6 +165,12 @@ describe("a running cluster", () => {
   });
 });
 
+test("the end of a lab is not journalled as an outage", async () => {
+  const rig = await (await openRig({ workers: 0 })).start();
+  await rig.close();
+  expect(rig.news()).toEqual([]);
+});
+
 test("with no CNI a healthy machine is `ready` in the journal, and not to Talos", async () => {
   const rig = await (await openRig({ workers: 0, kubernetes: { cni: "none" } })).start();
   expect(await rig.admin("cp1").machineStatus()).toMatchObject({
