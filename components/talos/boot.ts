@@ -7,7 +7,7 @@ import { type JsonObject, type Tree, toJson } from "../spec/tree.js";
 import { normalizeIp } from "../spec/values.js";
 import { checkConfig } from "./checks/index.js";
 import { EMPTY, get, objectOf, objectsOf, placeOf, textOf } from "./config.js";
-import { hasAddress, isIpv6, linksOf } from "./network.js";
+import { hasAddress, isIpv6, linksOf } from "./links.js";
 import { applyPatch, type Patcher } from "./patches.js";
 import { holdsSecret } from "./scalars.js";
 import { MAIN } from "./schema.js";

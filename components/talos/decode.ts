@@ -2,7 +2,7 @@
 import { didYouMean, type Location, type Problems } from "../spec/problems.js";
 import { asInteger, child, isNull, type MapEntry, type MapTree, type Path, type Tree } from "../spec/tree.js";
 import { displayPath } from "./config.js";
-import { scalarType } from "./scalars.js";
+import { holdsSecret, scalarType } from "./scalars.js";
 import {
   ANY,
   documentType,
@@ -152,6 +152,9 @@ export function identify(document: Tree, { release, problems }: Reader): string 
   }
   const isNamed = known ? structType(kind.text).fields.has("name") : name !== undefined;
   if (isNamed && !name) return refuse(kind.at, `${kind.text} has no name`, "add one");
+  if (isNamed && release !== undefined && name && holdsSecret(name.text)) {
+    return refuse(name.at, "a document's name cannot hold a secret, since diffs show it", "write it out");
+  }
   return isNamed ? `${kind.text}/${name?.text}` : kind.text;
 }
 

@@ -10,6 +10,8 @@ export const treeOf = (value: unknown, at: Location = GENERATED): Tree => fromJs
 export class Draft {
   /** For `explain`: the key of the node that each place stands for. */
   readonly keys = new Map<Location, Path>();
+  /** Set where firesteel put settings on the link that has this MAC. */
+  selectedMac: string | undefined;
 
   constructor(public config: MapTree) {}
 

@@ -8,7 +8,7 @@ import { bootEntry } from "./boot.js";
 import { Draft } from "./draft.js";
 import { factsOf } from "./facts.js";
 import { keepsIdentity } from "./identity.js";
-import { addNetwork, selectPhysicalLinks } from "./network.js";
+import { addNetwork, selectPhysicalLink } from "./network.js";
 import { addEncryption, addInstall, addKernelModules, addKubernetesNode, addNames } from "./node.js";
 import { appendDocuments, applyPatch, type Patcher } from "./patches.js";
 import { contractOf, review } from "./review.js";
@@ -52,7 +52,7 @@ export function compose(cluster: ClusterSpec, node: NodeSpec, problems: Problems
     if (keepsIdentity(config, next, layer, problems)) config = next;
     return { layer, config };
   });
-  return { draft, stages, config: selectPhysicalLinks(config), schematic, patcher };
+  return { draft, stages, config: selectPhysicalLink(config, draft.selectedMac), schematic, patcher };
 }
 
 export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems): RenderedNode | undefined {

@@ -22,8 +22,7 @@ const ROLES = ["admin", "operator", "reader", "etcd:backup", "image:verifier", "
 
 const kubeletOwn: Rule = (place) => place.refuse("is set by Talos and cannot be overridden", "remove it");
 const role = oneOf(...ROLES.map((name) => `os:${name}`));
-const resource: Rule = (place) =>
-  /^(cpu|memory)$/.test(`${place.key}`) || place.refuse("is neither cpu nor memory");
+const resource: Rule = (place) => /^(cpu|memory)$/.test(`${place.key}`) || place.refuse("is neither cpu nor memory");
 const keyed: Rule = (place) =>
   labelKey.safeParse(place.key).success || place.refuse("has no valid Kubernetes key", "write [prefix/]name");
 const label = form(

@@ -50,6 +50,19 @@ test.each([
     ],
   ],
   [
+    "also where the VLAN's parent is listed by its name",
+    { networkInterfaces: [{ interface: "eth0", vlans: [vlan] }] },
+    [
+      { interface: "eth0", vlans: [vlan] },
+      { deviceSelector: { ...byMac.deviceSelector, physical: true }, ...own },
+    ],
+  ],
+  [
+    "a selector that firesteel adds nothing to stays as written",
+    { address: "10.1.0.11", networkInterfaces: [{ ...byMac, vlans: [vlan] }] },
+    [{ ...byMac, vlans: [vlan] }],
+  ],
+  [
     "a bond that selects the MAC gets the address",
     { networkInterfaces: [{ interface: "bond0", bond: bondByMac }] },
     [{ interface: "bond0", bond: bondByMac, ...own }],

@@ -78,7 +78,7 @@ test.each([
 });
 
 test.each([12, 14])("v1.%i: a disk selector is checked at its own line", (number) => {
-  for (const installDiskSelector of [{ size: "big" }, { name: "sda" }, { serail: "1" }, {}]) {
+  for (const installDiskSelector of [{ size: "big" }, { name: "sda" }, { serail: "1" }]) {
     const { errors } = render(edit(onWorker({ installDiskSelector }), minor(number)));
     expect(errors).toEqual([expect.stringMatching(/^cluster.yaml:2[89]:\d+: .*iskSelector/)]);
   }

@@ -25,6 +25,7 @@ describe("a patch that Talos would refuse fails at its own line", () => {
     [header("LinkConfig"), "2:7: LinkConfig has no name"],
     ["kind: LinkConfig\nname: eth0", "1:7: LinkConfig has no apiVersion"],
     ["apiVersion: v1\nkind: ConfigMap", "1:13: Talos has no ConfigMap of this apiVersion; Kubernetes objects go into"],
+    [header("RegistryAuthConfig", "${secret:r}"), "3:7: a document's name cannot hold a secret"],
     ["just words", "1:1: "],
     ["- machine: {}", '1:3: "op" must be one of'],
     ["- op: add\n  path: machine.x\n  value: 1", '2:9: "path" must be a JSON pointer'],
