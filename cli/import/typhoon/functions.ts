@@ -1,0 +1,67 @@
+// Terraform's values, and those of its functions and operators that read no file.
+import { homedir } from "node:os";
+import { isJsonObject, type Json, type JsonObject } from "../../../components/spec/tree.js";
+import { LIMITS } from "../../../components/spec/yaml.js";
+import { listOf } from "../patch-facts.js";
+
+/** Its message completes "cannot be evaluated: ". */
+export class Unknown extends Error {}
+
+export function text(value: Json | undefined): string {
+  if (typeof value === "object" || value === undefined) throw new Unknown("it uses a list, a map or null as text");
+  return String(value);
+}
+
+export function pick(value: Json | undefined, key: string): Json {
+  const item =
+    typeof value === "object" && value !== null && Object.hasOwn(value, key) ? (value as JsonObject)[key] : undefined;
+  if (item === undefined) throw new Unknown(`${key} has no value in these files`);
+  return item;
+}
+
+export function entriesOf(value: Json): [Json, Json][] {
+  if (Array.isArray(value)) return [...value.entries()];
+  if (!isJsonObject(value)) throw new Unknown("it loops over something that is not a list or a map");
+  return Object.entries(value).sort(([a], [b]) => Number(a > b) - Number(a < b));
+}
+
+export const FUNCTIONS = new Map<string, (...values: Json[]) => Json>([
+  ["concat", (...lists) => lists.flatMap(listOf)],
+  ["flatten", (list) => (listOf(list) as unknown[]).flat(LIMITS.depth) as Json[]],
+  ["merge", (...maps) => Object.fromEntries(maps.filter(isJsonObject).flatMap(Object.entries))],
+  ["toset", (list) => Object.fromEntries(listOf(list).map((item) => [text(item), item]))],
+  ["length", (value) => entriesOf(value ?? null).length],
+  [
+    "lookup",
+    (map, key, fallback) =>
+      isJsonObject(map) && Object.hasOwn(map, text(key)) ? pick(map, text(key)) : (fallback ?? null),
+  ],
+  ["join", (separator, list) => listOf(list).map(text).join(text(separator))],
+  ["trimspace", (value) => text(value).trim()],
+  ["chomp", (value) => text(value).replace(/(?<!\n)\n+$/, "")],
+  ["pathexpand", (path) => text(path).replace(/^~(?=\/)/, homedir())],
+  [
+    "format",
+    (pattern, ...values) =>
+      text(pattern).replace(/%(0\d)?(.)/g, (_, width, verb) => {
+        if (!"sdv%".includes(verb)) throw new Unknown(`format is supported with %s, %d and %v only`);
+        return verb === "%" ? "%" : text(values.shift()).padStart(Number(width ?? 0), "0");
+      }),
+  ],
+]);
+
+export function literal(source: string, isQuoted: boolean): string {
+  const unescaped = source.replace(/([$%])\1\{/g, "$1{");
+  if (!isQuoted) return unescaped;
+  const escapes: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
+  return unescaped.replace(/\\(u[\da-fA-F]{4}|.)/g, (_, code: string) =>
+    code.length > 1 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : (escapes[code] ?? code),
+  );
+}
+
+export function operate(operator: string, [left, right]: Json[]): Json {
+  if (operator === "==" || operator === "!=")
+    return (JSON.stringify(left) === JSON.stringify(right)) === (operator === "==");
+  if (operator === "+" && typeof left === "number" && typeof right === "number") return left + right;
+  throw new Unknown(`only Terraform evaluates ${operator}`);
+}
