@@ -35,8 +35,8 @@ type Fields<T> = {
 
 interface Options {
   /**
-   * Rewrites the loaded cluster before it is rendered.
-   * @default the export `adjust` of the module that the environment variable FIRESTEEL_ADJUST names, if it is set
+   * Rewrites the loaded cluster before it is rendered. Where the environment variable FIRESTEEL_ADJUST names a module,
+   * its export `adjust` runs after this one.
    */
   readonly adjust?: (spec: ClusterSpec) => ClusterSpec;
 }

@@ -57,7 +57,10 @@ function reportMissingSecrets(problems: Problems): void {
 export function sourceOf(name: string, args: ClusterArgs): Source {
   const { adjust: given, ...rest } = args;
   const hook = process.env.FIRESTEEL_ADJUST;
-  const adjust: (spec: ClusterSpec) => ClusterSpec = given ?? (hook ? require(hook).adjust : (spec) => spec);
+  const adjust = (spec: ClusterSpec): ClusterSpec => {
+    const own = given ? given(spec) : spec;
+    return hook ? require(hook).adjust(own) : own;
+  };
   const { directory: folder = ".", ...data } = rest as { directory?: string; file?: string; groups?: object };
   const directory = data.file === undefined ? folder : dirname(data.file);
   const treeOf = (value: unknown): Tree =>

@@ -16,7 +16,10 @@ export function isReinstall(before: NodeRecord, after: NodeRecord): boolean {
   return after.reinstall !== undefined && after.reinstall !== before.reinstall;
 }
 
-function changedKeys(before: Readonly<Record<string, string>>, after: Readonly<Record<string, string>>): string[] {
+export function changedKeys(
+  before: Readonly<Record<string, string>>,
+  after: Readonly<Record<string, string>>,
+): string[] {
   return Object.keys({ ...before, ...after }).filter((key) => before[key] !== after[key]);
 }
 

@@ -1,5 +1,6 @@
 // The edits that are refused before any machine is touched. They are judged by the rendered facts, so a patch is no way around.
 import semver from "semver";
+import { kubernetesFault } from "../talos/versions.js";
 import { consent, isReinstall, minorOf, someOf } from "./consequence.js";
 import { digestOf } from "./digest.js";
 import type { NodePlan, NodeRecord, RosterRecord } from "./records.js";
@@ -40,6 +41,9 @@ function* skips(before: NodeRecord, after: NodeRecord): Generator<Objection> {
   }
   const [from = "", to = ""] = [before.apiServerVersion, after.apiServerVersion];
   if (minorStep(from, to) > 1) yield { reason: `Kubernetes ${from} to ${to} skips a minor version`, hint };
+  // The API servers move before any machine reboots into the new system.
+  const fault = after.os === "talos" && from !== to && kubernetesFault(before.osVersion, to);
+  if (fault) yield { reason: fault, hint: "upgrade Talos in one up, and Kubernetes in the next" };
 }
 
 function* downgrades(before: NodeRecord, after: NodeRecord): Generator<Objection> {

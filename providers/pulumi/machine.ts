@@ -1,8 +1,9 @@
 // One machine's life, as Pulumi drives it. The work itself is in providers/rollout.
 import type { dynamic } from "@pulumi/pulumi";
+import { changedKeys } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
-import { type NodePlan, type NodeRecord, type NodeState, STATE_FORMAT } from "../../components/plan/records.js";
-import { sharedIdentity } from "../../components/plan/refusals.js";
+import { type NodePlan, type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
+import { planNotes, sharedIdentity } from "../../components/plan/refusals.js";
 import { hide } from "../redact.js";
 import { destroyNode, type StoredAccess } from "../rollout/destroy.js";
 import { findDrift } from "../rollout/drift.js";
@@ -36,8 +37,17 @@ function accessOf(run: Run, node: NodeRecord, config: string): string {
   return JSON.stringify(access);
 }
 
-function outputsOf(run: Run, news: MachineInputs, running: string | undefined): MachineOutputs {
-  const { cluster, node, digests, installedWith, absent, protect } = news;
+type Seen = Pick<MachineOutputs, "running" | "installedWith">;
+
+/** A creation that was finished after an edit leaves a machine whose install no input describes. */
+function warnOfStaleInstall(node: NodeRecord, installedWith: string | undefined, plan: NodePlan): void {
+  const waiting = changedKeys(JSON.parse(installedWith ?? "null") ?? node.installOnly, node.installOnly);
+  if (waiting.length === 0 || plan.waiting || plan.wipes) return;
+  for (const note of planNotes(node, { consequence: "nothing", summary: "", waiting }, [])) reporter.warn(note);
+}
+
+function outputsOf(run: Run, news: MachineInputs, { running, installedWith }: Seen): MachineOutputs {
+  const { cluster, node, digests, absent, protect } = news;
   const record: NodeRecord = JSON.parse(node);
   const { timeoutMs } = run.rollout.fleet.operation(record);
   const access = accessOf(run, record, news.config);
@@ -65,18 +75,23 @@ function opened(olds: MachineOutputs): { node: NodeRecord; access: StoredAccess 
 /** Lets the operations on other nodes find this machine where it is, and check its host key. */
 function remember(run: Run, name: string, olds: MachineOutputs): void {
   const { node, access } = opened(olds);
-  if (!run.known.has(name))
+  if (run.known.get(name)?.isMember === undefined)
     run.known.set(name, { node, hostKey: access.hostKey, isMember: olds.absent !== "never created" });
 }
 
-async function converge(
-  run: Run,
-  { node, config }: NodeState,
-  plan: NodePlan,
-  olds?: MachineOutputs,
-): Promise<string | undefined> {
-  if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) return olds?.running;
-  return run.rollout.converge(node, config, plan);
+async function converge(news: MachineInputs, olds?: MachineOutputs): Promise<MachineOutputs> {
+  const run = runOf(news);
+  const { node, config } = stateOf(news);
+  const plan: NodePlan = JSON.parse(news.plan as string);
+  if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) {
+    const installedWith = news.installedWith ?? olds?.installedWith;
+    return defined({ ...outputsOf(run, news, { running: olds?.running, installedWith }), drift: olds?.drift });
+  }
+  const seen = await run.rollout.converge(node, config, plan);
+  const isStale = seen.installedWith && changedKeys(seen.installedWith, node.installOnly).length > 0;
+  const installedWith = isStale ? JSON.stringify(seen.installedWith) : news.installedWith;
+  if (!olds) warnOfStaleInstall(node, installedWith, plan);
+  return outputsOf(run, news, { running: seen.digest, installedWith });
 }
 
 export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOutputs> = {
@@ -89,6 +104,7 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     remember(run, node.name, olds);
     // Only a plan of this run counts: on a refresh, `news` holds that of the last.
     const plan = run.plans.get(node.name);
+    if (plan) warnOfStaleInstall(node, olds.installedWith, plan);
     const hasNewKeys = plan && run.roster && run.secrets && olds.access !== accessOf(run, node, news.config);
     const isDrifted = olds.drift !== undefined && !node.paused;
     return {
@@ -98,19 +114,9 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     };
   },
 
-  async create(news) {
-    const run = runOf(news);
-    const state = stateOf(news);
-    const running = await converge(run, state, JSON.parse(news.plan as string));
-    return { id: state.node.name, outs: outputsOf(run, news, running) };
-  },
+  create: async (news) => ({ id: stateOf(news).node.name, outs: await converge(news) }),
 
-  async update(_, olds, news) {
-    const run = runOf(news);
-    const state = stateOf(news);
-    const running = await converge(run, state, JSON.parse(news.plan as string), olds);
-    return { outs: defined({ ...outputsOf(run, news, running), drift: state.node.paused && olds.drift }) };
-  },
+  update: async (_, olds, news) => ({ outs: await converge(news, olds) }),
 
   async read(id, olds) {
     const outputs = olds as MachineOutputs;

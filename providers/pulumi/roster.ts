@@ -71,6 +71,8 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     hide([run.secrets, run.joined?.bundle, run.joined?.clients.talos.key, run.joined?.clients.kubernetes.key]);
     const revisions: Record<string, string> = JSON.parse(olds.revisions ?? "{}");
     run.attempted = new Map(before?.nodes.map((node) => [node.name, { node, revision: revisions[node.name] }]));
+    // The engine may begin one node's change before it has looked at the next, which is then still where it was.
+    for (const node of before?.nodes ?? []) if (!run.known.has(node.name)) run.known.set(node.name, { node });
     if (!after) return { inputs: defined({ ...news, departed: olds.departed }) };
 
     const gone: NodeRecord[] = [

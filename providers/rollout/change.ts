@@ -16,7 +16,12 @@ export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promis
   const hint = `check the machine; for a new disk change "reinstall" on ${node.name}, and to go on without it set "paused: true"`;
   return waitFor(operation, "it to answer", hint, async () => {
     const { state, detail } = await driver.probe();
-    if (state === "blank") throw failure(operation, "it has been wiped, and waits for a config", REFRESH);
+    if (state === "blank")
+      throw failure(
+        operation,
+        "it has been wiped, and waits for a config",
+        `${REFRESH}; for other hardware, change "reinstall"`,
+      );
     if (state === "foreign")
       throw failure(
         operation,

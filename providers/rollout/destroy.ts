@@ -1,4 +1,8 @@
 // `pulumi destroy` runs no program, so each machine is reset with what its own state holds.
+import { existsSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { digestOf } from "../../components/plan/digest.js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
 import { deleteNode, drain, getNode } from "../kubernetes/nodes.js";
@@ -32,15 +36,15 @@ export async function destroyNode(
     operation.warn(`it is ${node.paused ? "paused" : "forgotten"}, so it is not wiped and goes on running`);
     return;
   }
+  // A wiped machine is as silent as one behind a broken link, so a destroy that is killed leaves a note for the next.
+  const mark = join(".firesteel", "wiped", `${node.name}-${digestOf([node.macs, access.talos?.crt, access.hostKey])}`);
   const kubernetes = access.kubernetes && new Kubernetes(access.kubernetes);
   const destroy = async (driver: Driver): Promise<void> => {
     const { state, detail } = await presenceOf(driver, operation);
     if (state === "foreign" || state === "unreachable") {
-      throw failure(
-        operation,
-        `it cannot be reached to be wiped (${detail})`,
-        'bring it back, or set "onRemove: forget" on it and run "pulumi up" first',
-      );
+      const hint = 'bring it back; if it is dead or already wiped, drop its Machine with "pulumi state delete"';
+      if (!existsSync(mark)) throw failure(operation, `it cannot be reached to be wiped (${detail})`, hint);
+      operation.warn("it no longer answers since an earlier destroy sent it its reset");
     }
     if (state === "ours") {
       if (kubernetes && (await persist(operation, "the Kubernetes API", () => getNode(kubernetes, node.nodeName))))
@@ -48,7 +52,12 @@ export async function destroyNode(
       // A cluster that has lost its quorum must still be destroyable.
       if (node.role === "controlplane") await leaveIfOthersStay(driver).catch(() => undefined);
       operation.progress("wiping");
-      await driver.wipe("removal");
+      await mkdir(dirname(mark), { recursive: true });
+      await writeFile(mark, "");
+      await driver.wipe("removal").catch(async (error: unknown) => {
+        await rm(mark);
+        throw error;
+      });
     }
     if (kubernetes) await persist(operation, "its Node to be deleted", () => deleteNode(kubernetes, node.nodeName));
   };

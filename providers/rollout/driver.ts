@@ -125,7 +125,7 @@ export interface Driver {
   /**
    * Checks the MAC, erases the machine so that it boots afresh, and returns once it has gone down or is `blank`.
    * Draining, leaving etcd and re-arming the boot profile are the caller's.
-   * After a `removal` it should still answer as `blank` if it can, so that a repeated run sees that it is done.
+   * After a `removal` it may go on answering as `blank`.
    */
   wipe(purpose: "removal" | "reinstall"): Promise<void>;
   /**

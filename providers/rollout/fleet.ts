@@ -30,7 +30,8 @@ export interface Keys {
 export interface KnownMachine {
   node: NodeRecord;
   hostKey?: string | undefined;
-  isMember: boolean;
+  /** Undefined while only the old Roster has told of the node, and not yet its Machine. */
+  isMember?: boolean;
 }
 
 export const locationOf = (node: NodeRecord): string => node.dial ?? (node.addresses[0] as string);

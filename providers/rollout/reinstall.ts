@@ -50,8 +50,10 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
       await driver.wipe("reinstall");
       await forgetOldSelf(task);
     }
-    await provisionAndJoin(task, wanted);
+    // From here on only the new address and MACs count: the edit may name other hardware.
+    fleet.known.set(node.name, { node, isMember: true });
+    await fleet.with(node, (fresh) => provisionAndJoin({ ...task, driver: fresh }, wanted), operation);
     await reinstate(task);
   });
-  await closeGap(task, wanted, () => false);
+  await fleet.with(node, (fresh) => closeGap({ ...task, driver: fresh }, wanted, () => false), operation);
 }

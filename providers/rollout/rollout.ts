@@ -4,11 +4,11 @@ import { consent } from "../../components/plan/consequence.js";
 import type { NodePlan, NodeRecord } from "../../components/plan/records.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { failure, type Operation, persist, waitFor } from "../wait.js";
-import type { Driver, Wanted } from "./driver.js";
+import type { Driver, Observation, Wanted } from "./driver.js";
 import type { Fleet } from "./fleet.js";
 import type { Gate } from "./gate.js";
 import { dropDeadMembers, isFounded } from "./membership.js";
-import { controlPlaneObstacle, type Impact, workerObstacle } from "./obstacles.js";
+import { controlPlaneObstacle, type Impact, isMemberOf, workerObstacle } from "./obstacles.js";
 
 export interface History {
   /** Control planes that have left the file, and may still be members of etcd. */
@@ -39,8 +39,10 @@ export class Rollout {
     readonly history: History,
   ) {}
 
-  /** @returns the digest of the config that the machine now runs */
-  converge(node: NodeRecord, config: JsonObject, plan: NodePlan): Promise<string> {
+  /** @returns what the machine now runs */
+  converge(node: NodeRecord, config: JsonObject, plan: NodePlan): Promise<Observation> {
+    // What an earlier, failed creation named may have been the wrong machine.
+    if (!this.fleet.known.get(node.name)?.isMember) this.fleet.known.delete(node.name);
     return this.run(node, this.fleet.operation(node), async (task) => {
       const wanted = this.fleet.wanted(config);
       if (plan.consequence === "create") await (await import("./create.js")).createNode(task, wanted);
@@ -48,7 +50,7 @@ export class Rollout {
       else await (await import("./change.js")).changeNode(task, wanted, plan);
       this.fleet.known.set(node.name, { node, isMember: true });
       const secrets = this.fleet.secretsIn(JSON.stringify(config));
-      return (await persist(task.operation, "its config", () => task.driver.observe(secrets))).digest;
+      return this.fleet.with(node, (driver) => persist(task.operation, "its config", () => driver.observe(secrets)));
     });
   }
 
@@ -130,13 +132,16 @@ export class Rollout {
   ensureControlPlanesUpgraded(task: Task): Promise<void> {
     return this.once("components", async () => {
       const { fleet } = this;
-      for (const node of fleet.controlPlanes) {
+      const members = await persist(task.operation, "etcd's member list", () => task.driver.etcd.members());
+      for (const node of fleet.controlPlanes.filter((each) =>
+        members.some((member) => isMemberOf(fleet, each, member)),
+      )) {
         const operation = fleet.operation(node);
         if (node.paused) {
           operation.warn("it is paused, so its API server stays behind the kubelets until it is unpaused");
           continue;
         }
-        if (!fleet.known.get(node.name)?.isMember) continue;
+
         this.gate.throwIfClosed(operation);
         await fleet.with(node, async (driver) => {
           const seen = await persist(operation, "it to answer", async () => {

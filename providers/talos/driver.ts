@@ -207,10 +207,10 @@ export class TalosDriver implements Driver {
     );
   }
 
-  async wipe(purpose: "removal" | "reinstall"): Promise<void> {
+  async wipe(): Promise<void> {
     const { link } = this;
     // Without the system on its disk, only a machine that can boot from the network comes back.
-    const wipe = purpose === "reinstall" && link.node.netboot ? "system-disk" : (["STATE", "EPHEMERAL"] as const);
+    const wipe = link.node.netboot ? "system-disk" : (["STATE", "EPHEMERAL"] as const);
     let isSent = false;
     await waitFor(link.operation, "it to be wiped", "look at its console", async () => {
       const { state, detail } = await this.probe();

@@ -34,11 +34,11 @@ export class TalosLink {
     this.operation = operation;
     this.credential = access.talos as Credential;
     this.home = withPort(node.dial ?? (node.addresses[0] as string), PORT);
+    // The old place first: a machine that still runs there is the node, whatever waits at the new one.
     this.places = [
-      ...new Set([
-        this.home,
-        ...[formerly, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : [])),
-      ]),
+      ...new Set(
+        [formerly, this.home, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : [])),
+      ),
     ];
   }
 
@@ -50,6 +50,7 @@ export class TalosLink {
       const presence = await this.probeAt(place).catch(
         (error: unknown): Presence => ({ state: "unreachable", detail: messageOf(error) }),
       );
+      if (presence.state === "ours" && place === this.home) this.places = [this.home];
       if (this.found) return presence;
       // A maintenance address is often a lease, which another machine may hold by now.
       answers.push(
@@ -61,7 +62,7 @@ export class TalosLink {
     const detail = answers
       .map((answer, index) => (answers.length > 1 ? `${places[index]}: ${answer.detail}` : answer.detail))
       .join("; ");
-    return { state: answers[0]?.state ?? "unreachable", detail };
+    return { state: answers.some(({ state }) => state === "foreign") ? "foreign" : "unreachable", detail };
   }
 
   /** Calls the machine that the last probe identified. After a lost connection it is identified anew. */
