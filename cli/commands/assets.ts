@@ -68,16 +68,17 @@ function missingIpxe(clusters: readonly BuiltCluster[], { assetsPath, ipxePath }
 }
 
 async function fetchAll(clusters: readonly BuiltCluster[], flags: Flags): Promise<void> {
-  const { download, fetchText } = await import("../../providers/boot/download.js");
+  const { registerSchematic } = await import("../../providers/talos/factory.js");
+  const { download } = await import("../../providers/boot/download.js");
   const { messageOf } = await import("../../providers/wait.js");
   const source = (url: string): string =>
     flags.mirror ? url.replace(/^https?:\/\//, () => `${flags.mirror?.replace(/\/+$/, "")}/`) : url;
 
   const wanted = new Map<string, { asset: Asset; prepare?: () => Promise<unknown> }>();
   for (const { spec, nodes } of clusters) {
-    for (const { boot, schematicText: body } of nodes.map(({ rendered }) => rendered)) {
+    for (const { boot, facts, schematicText: body } of nodes.map(({ rendered }) => rendered)) {
       // The Image Factory builds only a schematic that it has been sent. A mirror holds what was built.
-      const register = () => fetchText(`${spec.talos?.factory}/schematics`, { method: "POST", body: body ?? "" });
+      const register = () => registerSchematic(`${spec.talos?.factory}`, `${facts.schematic}`, `${body}`);
       for (const asset of boot?.assets ?? [])
         wanted.set(asset.path, { asset, ...(body && !flags.mirror && { prepare: register }) });
     }

@@ -135,10 +135,8 @@ async function optionsOf(command: Command): Promise<BootServerOptions> {
 async function serve(command: Command): Promise<void> {
   const options = await optionsOf(command);
   const { startBootServer } = await import("../../providers/boot/server.js");
-  const { destination } = await import("pino");
-  // In batches, and dropped past a bound: a log that nobody reads must not keep machines from booting.
-  const log = destination({ fd: 2, sync: false, minLength: 8192, periodicFlush: 50, maxLength: 16 * 2 ** 20 });
-  const server = await startBootServer({ ...options, log });
+  const { standardErrorLog } = await import("../../providers/boot/log.js");
+  const server = await startBootServer({ ...options, log: standardErrorLog() });
   await new Promise<void>((resolve) => {
     const stop = (): void => {
       // A second signal then ends the process at once.

@@ -57,14 +57,11 @@ async function request(url: string, init: RequestInit = {}): Promise<Response> {
   throw new UserError(`${url}: the server answers ${response.status}; check that this version and architecture exist`);
 }
 
-export function fetchText(url: string, init?: RequestInit): Promise<string> {
-  return withRetries(url, async () => (await request(url, init)).text());
-}
-
 /** From `sha256sum` output, or a Flatcar DIGESTS file, which lists weaker sums too. */
 async function publishedChecksum(checksumsUrl: string, url: string): Promise<string> {
   const name = basename(new URL(url).pathname);
-  const lines = (await fetchText(checksumsUrl)).matchAll(/^([\da-f]{64}|[\da-f]{128})[ \t]+\*?(\S+)\s*$/gim);
+  const text = await withRetries(checksumsUrl, async () => (await request(checksumsUrl)).text());
+  const lines = text.matchAll(/^([\da-f]{64}|[\da-f]{128})[ \t]+\*?(\S+)\s*$/gim);
   const sum = [...lines].find(([, , listed = ""]) => basename(listed) === name)?.[1];
   if (!sum) throw new UserError(`${checksumsUrl} lists no SHA-256 or SHA-512 for ${name}, so it cannot be verified`);
   return sum.toLowerCase();

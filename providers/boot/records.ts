@@ -33,6 +33,8 @@ export interface MachineRecord {
 
 /** A stored file that cannot be understood. Its message never quotes the file, which may hold secrets. */
 export class BrokenData extends UserError {}
+/** Not damaged, and so never written over. */
+export class NewerFormat extends BrokenData {}
 
 const texts = z.array(z.string());
 export const profileSchema = z.object({
@@ -57,7 +59,7 @@ export function decodeJson<T>(schema: z.ZodType<T>, bytes: Uint8Array, place: st
   }
   const format = (json as { format?: unknown } | null)?.format;
   if (typeof format === "number" && format > FORMAT) {
-    throw new BrokenData(
+    throw new NewerFormat(
       `${place}: written in format ${format}, and this firesteel knows ${FORMAT}; upgrade firesteel`,
     );
   }
@@ -67,7 +69,7 @@ export function decodeJson<T>(schema: z.ZodType<T>, bytes: Uint8Array, place: st
   throw new BrokenData(`${place}: ${faults.join(", ")}; ${hint}`);
 }
 
-const REWRITE = "delete it, then run `pulumi up --refresh`";
+const REWRITE = "`pulumi up --refresh` in its stack writes it again";
 
 export const encode = (value: object): Buffer =>
   Buffer.from(`${JSON.stringify({ format: FORMAT, ...value }, null, "\t")}\n`);

@@ -6,7 +6,9 @@ import { type DestinationStream, type Logger, pino } from "pino";
 import { UserError } from "../../components/spec/problems.js";
 import { joinHostPort } from "../../components/spec/values.js";
 import { messageOf } from "../wait.js";
+import { parseRequest } from "./http/exchange.js";
 import { Handler } from "./http/handler.js";
+import { ScriptLane } from "./http/script-lane.js";
 import { Catalog } from "./matchbox/catalog.js";
 import type { TlsFiles } from "./pem.js";
 import type { RpcListener } from "./rpc.js";
@@ -72,13 +74,22 @@ export async function startBootServer(options: BootServerOptions): Promise<BootS
   const handler = new Handler({ catalog, log, assetsPath, staleInstallMs });
   const server = https ? createSecureServer({ cert: https.cert, key: https.key }) : createServer();
   server.on("request", (request, response) => void handler.handle(request, response));
+  const lane = https
+    ? undefined
+    : new ScriptLane(server, (url, socket) => handler.answer(parseRequest("GET", url, socket)));
   let rpc: RpcListener | undefined;
 
   async function close(graceMs = 0): Promise<void> {
     log.info("stopping");
-    const deadline = setTimeout(() => server.closeAllConnections(), graceMs);
+    const deadline = setTimeout(() => {
+      server.closeAllConnections();
+      lane?.closeConnections("all");
+    }, graceMs);
     // A connection that was busy when the server closed would otherwise be kept alive.
-    const sweep = setInterval(() => server.closeIdleConnections(), 50);
+    const sweep = setInterval(() => {
+      server.closeIdleConnections();
+      lane?.closeConnections("idle");
+    }, 50);
     await Promise.all([new Promise((resolve) => server.close(resolve)), rpc?.close(graceMs)]);
     clearTimeout(deadline);
     clearInterval(sweep);

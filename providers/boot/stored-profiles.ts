@@ -11,6 +11,7 @@ import {
   type InstallState,
   type MachineRecord,
   macOrFail,
+  NewerFormat,
   noProfile,
   ownedElsewhere,
   RECORDS,
@@ -33,14 +34,16 @@ export class StoredProfiles {
     const profile = checkProfile(given);
     const { id, owner, name, macs } = profile;
     await transact(this.store, async (transaction) => {
-      const existing = await this.record(transaction, id);
-      const held = existing ? await this.heldMacs(transaction, existing.profile) : [];
+      const { source, isDamaged } = await this.withoutDamage(transaction, id);
+      const existing = await this.record(source, id);
+      const held = existing ? await this.heldMacs(source, existing.profile) : [];
       if (existing && held[0] && existing.profile.owner !== owner)
         throw ownedElsewhere(name, held[0], existing.profile);
-      const states = existing ? [existing.state] : [];
+      // A machine whose state was lost with its record may be running.
+      const states: InstallState[] = existing ? [existing.state] : isDamaged ? ["installed"] : [];
       const takenOver: string[] = [];
       for (const mac of macs) {
-        const holder = await this.holder(transaction, mac);
+        const holder = await this.holder(source, mac);
         if (holder && holder.profile.owner !== owner) throw ownedElsewhere(name, mac, holder.profile);
         if (holder) states.push(holder.state);
         // A claim that the present record lists would count at once, with the present state.
@@ -76,8 +79,9 @@ export class StoredProfiles {
 
   async remove(id: string): Promise<void> {
     await transact(this.store, async (transaction) => {
-      const record = await this.record(transaction, id);
-      const held = record ? await this.heldMacs(transaction, record.profile) : [];
+      const { source } = await this.withoutDamage(transaction, id);
+      const record = await this.record(source, id);
+      const held = record ? await this.heldMacs(source, record.profile) : [];
       transaction.write(recordKey(id), undefined);
       for (const mac of held) transaction.write(claimKey(mac), undefined);
     });
@@ -121,6 +125,22 @@ export class StoredProfiles {
       transaction.write(recordKey(holder.profile.id), encode(changed));
       return changed;
     });
+  }
+
+  /** Reads a profile's own damaged files as absent, so that it can be written again or removed. */
+  private async withoutDamage(transaction: Transaction, id: string): Promise<{ source: Source; isDamaged: boolean }> {
+    const damaged = new Set<string>();
+    const note = (key: string) => (error: unknown) => {
+      if (!(error instanceof BrokenData) || error instanceof NewerFormat) throw error;
+      damaged.add(key);
+      return undefined;
+    };
+    const record = await this.record(transaction, id).catch(note(recordKey(id)));
+    for (const mac of record?.profile.macs ?? []) await this.claimant(transaction, mac).catch(note(claimKey(mac)));
+    return {
+      source: { read: async (key) => (damaged.has(key) ? undefined : transaction.read(key)) },
+      isDamaged: damaged.has(recordKey(id)),
+    };
   }
 
   private async record(source: Source, id: string): Promise<MachineRecord | undefined> {

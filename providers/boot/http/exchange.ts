@@ -1,4 +1,5 @@
 // A request as the routes see it, and what they answer.
+import type { Socket } from "node:net";
 import { normalizeMac } from "../../../components/spec/values.js";
 
 export const TEXT = "text/plain; charset=utf-8";
@@ -6,6 +7,7 @@ export const JSON_TYPE = "application/json";
 
 export interface BootRequest {
   readonly method: string;
+  readonly url: string;
   readonly path: string;
   readonly rawQuery: string;
   /** The query's parameters, as matchbox matches them against selectors. */
@@ -46,16 +48,24 @@ export function hardwareAddress(text: string): string | undefined {
 export const isMacKey = (key: string): boolean => key.length === 3 && key.toLowerCase() === "mac";
 
 /** The first value of a repeated key counts, and a MAC that cannot be read is dropped. */
-export function parseLabels(rawQuery: string): Map<string, string> {
+function parseLabels(rawQuery: string): Map<string, string> {
   const labels = new Map<string, string>();
-  for (const [key, value] of new URLSearchParams(rawQuery)) if (!labels.has(key)) labels.set(key, value);
-  for (const [key, value] of labels) {
-    if (!isMacKey(key)) continue;
-    const mac = hardwareAddress(value);
-    if (mac) labels.set(key, mac);
-    else labels.delete(key);
-  }
+  let unreadable: string[] | undefined;
+  new URLSearchParams(rawQuery).forEach((given, key) => {
+    if (labels.has(key) || unreadable?.includes(key)) return;
+    const value = isMacKey(key) ? hardwareAddress(given) : given;
+    if (value === undefined) unreadable = [...(unreadable ?? []), key];
+    else labels.set(key, value);
+  });
   return labels;
+}
+
+export function parseRequest(method: string, url: string, { remoteAddress = "" }: Socket): BootRequest {
+  const mark = url.indexOf("?");
+  const path = mark < 0 ? url : url.slice(0, mark);
+  const rawQuery = mark < 0 ? "" : url.slice(mark + 1);
+  const address = remoteAddress.startsWith("::ffff:") ? remoteAddress.slice(7) : remoteAddress;
+  return { method, url, path, rawQuery, labels: parseLabels(rawQuery), address };
 }
 
 /** However the key is spelled, so that no spelling leads an installed machine to a catch-all group. */

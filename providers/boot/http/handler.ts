@@ -8,7 +8,7 @@ import { IPXE_ASK_AGAIN, IPXE_BOOTSTRAP } from "../scripts.js";
 import { StoreUnavailable } from "../stores/store.js";
 import { UnknownRecorder } from "../unknown.js";
 import { sendAsset } from "./assets.js";
-import { type Answer, type BootRequest, macOf, parseLabels, refusal, TEXT } from "./exchange.js";
+import { type Answer, type BootRequest, macOf, parseRequest, refusal, TEXT } from "./exchange.js";
 import { groupAnswer } from "./group-routes.js";
 import { MachineRoutes } from "./machine-routes.js";
 import { Metrics } from "./metrics.js";
@@ -44,39 +44,36 @@ export class Handler {
   }
 
   async handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { method = "GET", url = "/" } = incoming;
-    const mark = url.indexOf("?");
-    const path = mark < 0 ? url : url.slice(0, mark);
-    const rawQuery = mark < 0 ? "" : url.slice(mark + 1);
-    const remote = incoming.socket.remoteAddress ?? "";
-    const address = remote.startsWith("::ffff:") ? remote.slice(7) : remote;
-    const request = { method, path, rawQuery, labels: parseLabels(rawQuery), address };
-
+    const { method = "GET", url = "/", socket } = incoming;
+    const { assetsPath } = this.options;
+    const request = parseRequest(method, url, socket);
+    const allowed = request.path === "/installed" ? ["POST"] : ["GET", "HEAD"];
     let answer: Answer | undefined;
-    let error: string | undefined;
+    if (!allowed.includes(method)) {
+      response.setHeader("Allow", allowed.join(", "));
+      answer = this.noted(request, refusal(405, "method not allowed"));
+    } else if (request.path.startsWith(ASSETS) && assetsPath) {
+      answer = await sendAsset(assetsPath, request.path.slice(ASSETS.length), incoming, response);
+      this.noted(request, answer ?? { status: response.statusCode, body: "", outcome: "asset" });
+    } else {
+      answer = await this.answer(request);
+    }
+    if (!answer) return;
+    response.writeHead(answer.status, {
+      "Content-Type": answer.type ?? TEXT,
+      "Content-Length": Buffer.byteLength(answer.body),
+      "Cache-Control": "no-store",
+    });
+    response.end(answer.body);
+  }
+
+  /** For every route but the assets. It never fails. */
+  async answer(request: BootRequest): Promise<Answer> {
     try {
-      answer = await this.route(request, incoming, response);
-    } catch (thrown) {
-      error = messageOf(thrown);
-      answer = this.failure(request, thrown);
+      return this.noted(request, await (BY_LABELS.has(request.path) ? this.select(request) : this.page(request.path)));
+    } catch (error) {
+      return this.noted(request, this.failure(request, error), messageOf(error));
     }
-    if (answer) {
-      const length = Buffer.byteLength(answer.body);
-      response.writeHead(answer.status, [
-        "Content-Type",
-        answer.type ?? TEXT,
-        "Content-Length",
-        `${length}`,
-        "Cache-Control",
-        "no-store",
-      ]);
-      response.end(answer.body);
-    }
-    const status = response.statusCode;
-    this.metrics.count(routeLabel(path), status);
-    const entry = { method, url, address, status, match: answer?.match, error };
-    if (error) this.options.log.error(entry, answer?.outcome);
-    else this.options.log.info(entry, answer?.outcome ?? "asset");
   }
 
   close(): Promise<void> {
@@ -93,24 +90,18 @@ export class Handler {
     }
   }
 
-  private route(
-    request: BootRequest,
-    incoming: IncomingMessage,
-    response: ServerResponse,
-  ): Answer | Promise<Answer | undefined> {
-    const { method, path } = request;
-    const { assetsPath, catalog } = this.options;
-    if (path === "/installed" ? method !== "POST" : method !== "GET" && method !== "HEAD") {
-      response.setHeader("Allow", path === "/installed" ? "POST" : "GET, HEAD");
-      return refusal(405, "method not allowed");
-    }
-    if (BY_LABELS.has(path)) return this.select(request);
-    if (path.startsWith(ASSETS) && assetsPath)
-      return sendAsset(assetsPath, path.slice(ASSETS.length), incoming, response);
-    if (path === "/metrics")
-      return this.metrics.scrape().then((text) => ({ status: 200, outcome: "metrics", ...text }));
+  private noted({ method, url, path, address }: BootRequest, answer: Answer, error?: string): Answer {
+    const { status, match, outcome } = answer;
+    this.metrics.count(routeLabel(path), status);
+    if (error) this.options.log.error({ method, url, address, status, error }, outcome);
+    else this.options.log.info({ method, url, address, status, match }, outcome);
+    return answer;
+  }
+
+  private async page(path: string): Promise<Answer> {
+    if (path === "/metrics") return { status: 200, outcome: "metrics", ...(await this.metrics.scrape()) };
     if (path === "/healthz") {
-      return catalog.store.staleMs() > this.machines.staleInstallMs
+      return this.options.catalog.store.staleMs() > this.machines.staleInstallMs
         ? refusal(503, "the store is away")
         : { status: 200, body: "ok\n", outcome: "healthy" };
     }

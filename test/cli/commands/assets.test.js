@@ -50,9 +50,9 @@ test("sends the Image Factory a schematic before it asks for the images", async 
   let isKnown = false;
   const factory = await publisher((_path, method) => {
     isKnown ||= method === "POST";
-    return isKnown ? "bytes" : undefined;
+    return isKnown ? JSON.stringify({ id: node("cp1").rendered.facts.schematic }) : undefined;
   });
-  const { file } = build(
+  const { file, node } = build(
     cluster({ talos: { factory: factory.url }, defaults: { systemExtensions: ["siderolabs/zfs"] } }),
   );
   const result = await firesteel(["assets", file, "--assets-path", scratch(), "--no-tftp"]);

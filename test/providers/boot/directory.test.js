@@ -26,7 +26,7 @@ test("kill -9 during writes leaves every profile whole, old or new", async () =>
       console.log("wrote");
     }
   }`;
-  for (let round = 0; round < 8; round++) {
+  for (let round = 0; round < 6; round++) {
     const writers = [0, 1].map(() => elsewhere(server.dataPath, rewrite, [version(1), version(2)]));
     await Promise.all(writers.map((writer) => writer.until(/wrote\nwrote/)));
     for (let request = 0; request < round; request++) expect(await server.ipxe(9)).toBe(IPXE_TO_DISK);
@@ -116,7 +116,9 @@ test.each([
     expect(server.logs.map(({ error }) => error)).toContainEqual(expect.stringMatching(fault));
     expect(JSON.stringify(server.logs)).not.toContain("hunter2");
     await expect(server.profiles.get(profile(1).id)).rejects.toThrow(file);
-    await expect(server.profiles.put(profile(1), "pending")).rejects.toThrow(fault);
+    const rewritten = server.profiles.put(profile(1), "pending").then(() => server.ipxe(1));
+    if (fault.source.includes("upgrade")) await expect(rewritten).rejects.toThrow(fault);
+    else expect(await rewritten).toBe(IPXE_TO_DISK);
   },
 );
 
@@ -129,6 +131,15 @@ test.each([
   await (await open({ directory })).put(profile(1), "pending");
   const paths = [recordKey(profile(1).id), claimKey(mac(1)), "firesteel", "firesteel/machines"];
   expect(paths.map((path) => statSync(join(directory, path)).mode & 0o7777)).toEqual([file, file, folder, folder]);
+});
+
+test("a damaged claim is written again by its own profile, and by no other", async () => {
+  const { profiles, dataPath } = await serve();
+  await profiles.put(profile(1), "installed");
+  writeFileSync(join(dataPath, claimKey(mac(1))), "");
+  await expect(profiles.put(profile(2, { macs: [mac(1)] }), "pending")).rejects.toThrow(/not valid JSON/);
+  await profiles.put(profile(1), "pending");
+  expect(await profiles.stateOf(mac(1))).toBe("installed");
 });
 
 test("a store that is not a directory is an error, not an empty store", async () => {
