@@ -22,27 +22,29 @@ export function displayPath(path: Path): string {
   return `${path[0]}${formatPath(["_", ...path.slice(1)]).slice(1)}`;
 }
 
-/** The path of `machine.install.disk` or `HostnameConfig.hostname`. */
-export function pathOf(dotted: string): string[] {
-  return /^[a-z]/.test(dotted) ? [MAIN, ...dotted.split(".")] : dotted.split(".");
+const knownPaths = new Map<string, readonly string[]>();
+
+/** The path of `machine.install.disk` or `HostnameConfig.hostname`. Only for paths that the source spells out. */
+export function pathOf(dotted: string): readonly string[] {
+  let path = knownPaths.get(dotted);
+  if (!path) {
+    path = /^[a-z]/.test(dotted) ? [MAIN, ...dotted.split(".")] : dotted.split(".");
+    knownPaths.set(dotted, path);
+  }
+  return path;
 }
 
 export function valueAt(root: Json | undefined, path: Path): Json | undefined {
   let value = root;
-  for (const key of path) {
+  for (let index = 0; index < path.length; index++) {
+    const key = path[index] as string | number;
     if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
     value = (value as JsonObject)[key];
   }
   return value;
 }
 
-const knownPaths = new Map<string, Path>();
-
-/** The value at a dotted path that the source spells out. */
-export function get(config: JsonObject, dotted: string): Json | undefined {
-  if (!knownPaths.has(dotted)) knownPaths.set(dotted, pathOf(dotted));
-  return valueAt(config, knownPaths.get(dotted) as Path);
-}
+export const get = (config: JsonObject, dotted: string): Json | undefined => valueAt(config, pathOf(dotted));
 
 export const textOf = (value: Json | undefined): string => (typeof value === "string" ? value : "");
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);

@@ -23,11 +23,13 @@ function controlPlaneComponent(document: string, key: string, image: string): (t
   return { document, section: `cluster.${key}`, repository: `registry.k8s.io/kube-${image}` };
 }
 
-export const IMAGE_PATHS = Object.values(COMPONENTS).flatMap((c) => [`${c.document}.image`, `${c.section}.image`]);
+const IMAGES = Object.fromEntries(
+  Object.entries(COMPONENTS).map(([name, { document, section }]) => [name, [`${document}.image`, `${section}.image`]]),
+) as Record<Component, [string, string]>;
+export const IMAGE_PATHS = Object.values(IMAGES).flat();
 
 export function imagePath(config: JsonObject, component: Component): string {
-  const { document, section } = COMPONENTS[component];
-  return `${document in config ? document : section}.image`;
+  return IMAGES[component][COMPONENTS[component].document in config ? 0 : 1];
 }
 
 export function splitImage(image: string): { repository: string; tag: string; digest: string } {
@@ -37,7 +39,7 @@ export function splitImage(image: string): { repository: string; tag: string; di
 
 /** The version in a tag, without the variants of the kubelet's image. */
 function versionOf(image: string): string | undefined {
-  const version = /^v?(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)(?:-|$)/.exec(splitImage(image).tag)?.[1];
+  const version = /^[^@]*:v?(\d+\.\d+\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)(?:-[\w.-]*)?(?:@|$)/.exec(image)?.[1];
   return version && `v${version}`;
 }
 
@@ -91,7 +93,7 @@ export function factsOf(config: JsonObject): ConfigFacts {
   const image = textOf(get(config, installerPath(config)));
   // An image of the user's own may be tagged with a version that is not Talos's.
   const osVersion = /:v1\.(9|\d\d+)\./.test(image) ? versionOf(image) : undefined;
-  const schematic = /installer(?:-secureboot)?\/([\da-f]{64})$/.exec(splitImage(image).repository)?.[1];
+  const schematic = /installer(?:-secureboot)?\/([\da-f]{64})(?:[:@]|$)/.exec(image)?.[1];
   const { kubelet = "", apiServer } = componentVersions(config);
   const encryption = encryptionOf(config);
   return {

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Layer } from "../spec/model.js";
 import type { Location, Problems } from "../spec/problems.js";
-import { child, type MapTree, type Path, toJson } from "../spec/tree.js";
+import { child, type MapTree, type Path, type Tree, toJson } from "../spec/tree.js";
 import { displayPath, pathOf, placeOf, treeAt } from "./config.js";
 import { MAIN } from "./schema.js";
 import { BUNDLE_FIELDS } from "./secrets.js";
@@ -16,13 +16,18 @@ const GUARDED: readonly Path[] = [
 /** Where a worker of contract v1.14 has the cluster's CA. Further ones may follow it. */
 const WORKER_CA: Path = ["KubeAPIServerCAConfig", "acceptedCAs", 0];
 
+/** What a layer does not touch stays the same object, so most paths end after a step or two. */
+function differs(before: Tree | undefined, after: Tree | undefined, path: Path, depth = 0): boolean {
+  if (before === after) return false;
+  const key = path[depth];
+  if (key !== undefined) return differs(child(before, key), child(after, key), path, depth + 1);
+  return !isDeepStrictEqual((before && toJson(before)) || "", (after && toJson(after)) || "");
+}
+
 /** Whether the layer left the identity alone. */
 export function keepsIdentity(before: MapTree, after: MapTree, layer: Layer, problems: Problems): boolean {
   const hasWorkerCa = treeAt(before, WORKER_CA) && !treeAt(before, ["KubeAPIServerCAConfig", "issuingCA"]);
-  const changed = (hasWorkerCa ? [...GUARDED, WORKER_CA] : GUARDED).filter((path) => {
-    const [old, now] = [treeAt(before, path), treeAt(after, path)];
-    return old !== now && !isDeepStrictEqual((old && toJson(old)) || "", (now && toJson(now)) || "");
-  });
+  const changed = (hasWorkerCa ? [...GUARDED, WORKER_CA] : GUARDED).filter((path) => differs(before, after, path));
   for (const path of changed) {
     const hint =
       path.at(-1) === "type"

@@ -33,11 +33,21 @@ function sharedBase(cluster: ClusterSpec, role: Role, contract: number): MapTree
   return known[role];
 }
 
+const schematics = new WeakMap<ClusterSpec, Map<string, Schematic>>();
+
+function sharedSchematic(cluster: ClusterSpec, node: NodeSpec): Schematic {
+  const known = schematics.get(cluster) ?? new Map<string, Schematic>();
+  const key = JSON.stringify([node.overlay, node.kernelArgs, node.systemExtensions]);
+  const schematic = known.get(key) ?? schematicOf(node);
+  schematics.set(cluster, known.set(key, schematic));
+  return schematic;
+}
+
 export function compose(cluster: ClusterSpec, node: NodeSpec, problems: Problems): Composition | undefined {
   const contract = contractOf(cluster, node, problems);
   if (contract === undefined || !cluster.talos) return undefined;
   const patcher = { contract, release: releaseOf(node.osVersion), problems };
-  const schematic = schematicOf(node);
+  const schematic = sharedSchematic(cluster, node);
   const draft = new Draft(sharedBase(cluster, node.role, contract));
   addInstall(draft, cluster, node, installerOf(node, cluster.talos.factory, schematic), patcher);
   addNames(draft, cluster, node, contract);

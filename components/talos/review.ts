@@ -4,6 +4,8 @@ import type { Location, Problems } from "../spec/problems.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject, MapTree, Path } from "../spec/tree.js";
 import { checkConfig } from "./checks/index.js";
+import type { Refuse } from "./checks/rules.js";
+import { checkFiles } from "./checks/storage.js";
 import { DEPRECATED } from "./checks/superseded.js";
 import { GENERATED, get, objectOf, pathOf, placeOf } from "./config.js";
 import { settingAt } from "./draft.js";
@@ -59,7 +61,9 @@ const KUBELET_LABEL =
 export function review({ cluster, node, tree, config, facts, patcher: { problems, contract } }: Finished): void {
   const place = (path: Path | string): Location =>
     placeOf(tree, typeof path === "string" ? pathOf(path) : path) ?? node.at;
-  checkConfig(config, facts.osVersion, (path, message, hint) => problems.error(place(path), message, hint));
+  const refuse: Refuse = (path, message, hint) => problems.error(place(path), message, hint);
+  checkConfig(config, facts.osVersion, refuse);
+  checkFiles(config, refuse);
 
   for (const [path, successor] of contract >= 14 ? Object.entries(DEPRECATED) : []) {
     if (get(config, path) === undefined) continue;

@@ -86,7 +86,10 @@ export function structType(name: string): StructType {
 
 export const KINDS: readonly string[] = [...DOCUMENTS.keys()].filter((kind) => kind !== MAIN);
 
-export const kindOf = (documentId: string): string => documentId.split("/", 1)[0] as string;
+export function kindOf(documentId: string): string {
+  const slash = documentId.indexOf("/");
+  return slash < 0 ? documentId : documentId.slice(0, slash);
+}
 
 /** The versions that know a kind; undefined for one that we do not know. */
 export const kindReleases = (kind: string): Releases | undefined => DOCUMENTS.get(kind);

@@ -6,11 +6,14 @@ import { MAIN } from "./schema.js";
 /** What some YAML reader takes for a null, a boolean, a number or a date. */
 const OTHER_TYPE =
   /^(?:|~|null|true|false|y|n|yes|no|on|off|<<|=|[-+]?\.(?:inf|nan)|[-+]?(?:0x[\da-f_]+|0o[0-7_]+|0b[01_]+|(?:\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)(?:e[-+]?\d+)?|\d[\d_]*(?::[0-5]?\d)+(?:\.[\d_]*)?)|\d{4}-\d\d?-\d\d?(?:[t ].*)?)$/i;
+/** Most text is a word that needs no closer look. */
+const ORDINARY = /^[A-Za-z/][\w./+=-]{5,}$/;
 const SYNTAX = /^(?:[ #,[\]{}&*!|>'"%@`]|[-?:](?: |$)|---|\.\.\.)|: | #|[: ]$/;
 const UNPRINTABLE = /[\p{Cc}\p{Cs}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 
 function inline(value: Json): string {
   if (typeof value !== "string") return JSON.stringify(value);
+  if (ORDINARY.test(value)) return value;
   if (OTHER_TYPE.test(value) || value.search(UNPRINTABLE) >= 0) {
     const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
     return JSON.stringify(value).replace(UNPRINTABLE, escaped);

@@ -18,18 +18,15 @@ export const COMPATIBILITY: Readonly<
 
 /** A version of Talos 1.x as one number that can be compared: v1.12.6 is 12006. */
 export function releaseOf(version: string): number {
-  const [major = 0, minor = 0, patch = 0] = version.match(/\d+/g)?.map(Number) ?? [];
-  return (major - 1) * 1_000_000 + minor * 1000 + Math.min(patch, 999);
+  const parts = /(\d+)\.(\d+)(?:\.(\d+))?/.exec(version);
+  return (
+    (Number(parts?.[1] ?? 0) - 1) * 1_000_000 + Number(parts?.[2] ?? 0) * 1000 + Math.min(Number(parts?.[3] ?? 0), 999)
+  );
 }
 
 /** 12, for v1.12.6 and for v1.12. */
 export function minorOf(version: string): number {
   return Math.floor(releaseOf(version) / 1000);
-}
-
-/** The contract for a file that names none: the version's minor, or the newest that we know. */
-export function defaultContract(talosVersion: string): string {
-  return `v1.${Math.min(minorOf(talosVersion), NEWEST_MINOR)}`;
 }
 
 /** Why that Talos does not run that Kubernetes; undefined where it does, or where we do not know the Talos. */

@@ -68,3 +68,15 @@ export const checkStorage = ruleSet([
   ["UserVolumeConfig.volumeType", oneOf("partition", "disk", "directory")],
   ["UserVolumeConfig.filesystem.type", oneOf("none", "xfs", "ext4", "btrfs")],
 ]);
+
+const creatable = form(
+  "under /var for op: create",
+  (path) => /^\/*var\/|^\/etc\/(kubernetes\/manifests\/[^/]+|cri\/conf\.d\/20-customization\.part)$/.test(path),
+  "elsewhere Talos can only overwrite or append to a file that exists",
+);
+
+/** Talos accepts a config with these faults, and then fails at every boot. */
+export const checkFiles = ruleSet([
+  ["machine.files.*", needs("path", "op"), (file) => file.at("op").text === "create" && creatable(file.at("path"))],
+  ["machine.files.*.op", oneOf("create", "overwrite", "append")],
+]);

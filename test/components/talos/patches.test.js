@@ -26,6 +26,8 @@ describe("a patch that Talos would refuse fails at its own line", () => {
     ["kind: LinkConfig\nname: eth0", "1:7: LinkConfig has no apiVersion"],
     ["apiVersion: v1\nkind: ConfigMap", "1:13: Talos has no ConfigMap of this apiVersion; Kubernetes objects go into"],
     [header("RegistryAuthConfig", "${secret:r}"), "3:7: a document's name cannot hold a secret"],
+    ["machine:\n  files:\n    - {op: Create, path: /var/a}", "3:12: machine.files[0].op must be one of create,"],
+    ["machine:\n  files:\n    - {op: create, path: /etc/a}", "3:26: machine.files[0].path must be under /var"],
     ["just words", "1:1: "],
     ["- machine: {}", '1:3: "op" must be one of'],
     ["- op: add\n  path: machine.x\n  value: 1", '2:9: "path" must be a JSON pointer'],
@@ -133,11 +135,11 @@ test.each([
 test("the field's type decides what a scalar is, and other dollars stay", () => {
   const { machine } = patched(
     "machine:\n  install: {wipe: yes}\n  sysctls: {a: 1.30, b: on, c: 010, d: 1e3}\n  files:\n" +
-      "    - {permissions: 0644, content: '$host ${HOME} {{ x }}'}\n    - {permissions: 0o644}\n",
+      "    - {op: create, path: /var/a, permissions: 0644, content: '$host ${HOME} {{ x }}'}\n    - {op: append, path: /etc/b, permissions: 0o644}\n",
   ).cp.config.v1alpha1;
   expect(machine.install.wipe).toBe(true);
   expect(machine.sysctls).toEqual({ a: "1.30", b: "on", c: "010", d: "1e3" });
-  expect(machine.files).toEqual([{ permissions: 420, content: "$host ${HOME} {{ x }}" }, { permissions: 420 }]);
+  expect(machine.files).toMatchObject([{ permissions: 420, content: "$host ${HOME} {{ x }}" }, { permissions: 420 }]);
 });
 
 test("a variable can be a number, and a secret any text", () => {
