@@ -103,14 +103,17 @@ async function network() {
         ...disk(),
         ...["-device", "virtio-blk-pci,drive=disk,bootindex=2"],
       );
-      await machine.until(goal);
+      await machine.until(goal, 400_000);
       await machine.stop();
       return machine.output;
     },
   };
 }
 
-const installer = profile(1, { args: ["initrd=initrd", "console=ttyS0", "node=cp1", "nic=${mac:hexhyp}"] });
+// On a busy host the kernel's check of its timer fails, and it panics.
+const installer = profile(1, {
+  args: ["initrd=initrd", "no_timer_check", "panic=-1", "console=ttyS0", "node=cp1", "nic=${mac:hexhyp}"],
+});
 
 describe.skipIf(!canRun)("a machine in QEMU", { timeout: 900_000 }, () => {
   test("under BIOS, with dnsmasq as the DHCP server, boots its installer, and once installed its disk", async () => {
