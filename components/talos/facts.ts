@@ -73,6 +73,12 @@ export function roleOf(config: JsonObject): Role {
   return ["controlplane", "init"].includes(textOf(get(config, "machine.type"))) ? "controlplane" : "worker";
 }
 
+/** Whether Talos installs Flannel. Ask a control plane's config: under contract v1.14 a worker's does not say. */
+export function installsFlannel(config: JsonObject): boolean {
+  if ("KubeNetworkConfig" in config || "KubeFlannelCNIConfig" in config) return "KubeFlannelCNIConfig" in config;
+  return (get(config, "cluster.network.cni.name") ?? "flannel") === "flannel";
+}
+
 export const hostnamePath = (config: JsonObject): string =>
   get(config, "machine.network.hostname") ? "machine.network.hostname" : "HostnameConfig.hostname";
 

@@ -11,7 +11,15 @@ import { configText } from "./text.js";
 
 export { BACKUP_NAMESPACE } from "./base.js";
 export { configDifference } from "./compare.js";
-export { type Component, type ConfigFacts, componentVersions, factsOf, roleOf, withComponentVersion } from "./facts.js";
+export {
+  type Component,
+  type ConfigFacts,
+  componentVersions,
+  factsOf,
+  installsFlannel,
+  roleOf,
+  withComponentVersion,
+} from "./facts.js";
 export { MASK, maskConfig } from "./mask.js";
 export { parseConfig, validateConfigText } from "./parse.js";
 export { bundleOf, joinConfig } from "./secrets.js";

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { installsFlannel } from "../../../components/talos/index.js";
 import { edit } from "../../support/cluster.js";
 import { EVERYTHING } from "./everything.js";
 import { minor, onWorker, render } from "./support.js";
@@ -94,4 +95,13 @@ test("a config whose hostname is left to DHCP is taken to have the node's", () =
     onWorker({ patches: [{ apiVersion: "v1alpha1", kind: "HostnameConfig", $patch: "delete" }] }),
   );
   expect([worker.facts.nodeName, warnings]).toEqual(["w1", [expect.stringContaining("without a fixed hostname")]]);
+});
+
+test.each([
+  [12, { cluster: { network: { cni: { name: "none" } } } }],
+  [14, { apiVersion: "v1alpha1", kind: "KubeFlannelCNIConfig", $patch: "delete" }],
+])("v1.%i: Flannel is installed unless the file or a patch turns it off", (number, patch) => {
+  const changes = [{}, { kubernetes: { cni: "none" } }, { defaults: { patches: [patch] } }];
+  const configs = changes.map((change) => render(edit(minor(number), change)).cp.config);
+  expect(configs.map(installsFlannel)).toEqual([true, false, false]);
 });
