@@ -11,6 +11,7 @@ import type { Finding } from "../../providers/backup/survey.js";
 import { ageIdentityOf } from "../../providers/pki/age.js";
 import type { StackOptions } from "../stack.js";
 import { withCluster } from "./cluster.js";
+import { saveHostKeys } from "./host-keys.js";
 
 export interface RestoreFlags extends StackOptions {
   readonly identity?: string | undefined;
@@ -20,12 +21,13 @@ export interface RestoreFlags extends StackOptions {
   readonly out?: string | undefined;
 }
 
-const FATES: Record<Finding["state"], string> = {
-  "holds data": "has its EPHEMERAL partition wiped (etcd and all else in /var), and reboots",
-  empty: "has no etcd data",
-  blank: "is installed anew",
-  "left out": "is left out; wipe it before it runs again",
-};
+function fateOf({ node, state }: Finding): string {
+  if (state === "blank") return "is installed anew";
+  if (state === "empty") return "has no etcd data";
+  if (state === "left out") return "is left out; wipe it before it runs again";
+  if (node.os === "flatcar") return "has its etcd data erased";
+  return "has its EPHEMERAL partition wiped (etcd and all else in /var), and reboots";
+}
 
 export function restoreCommand(snapshot: string | undefined, flags: RestoreFlags): Promise<void> {
   // Paths are taken before the move to the project's folder.
@@ -35,10 +37,6 @@ export function restoreCommand(snapshot: string | undefined, flags: RestoreFlags
   if (out && existsSync(out)) throw new UserError(`${out} exists; name a new file`);
 
   return withCluster(flags, async ({ fleet, configs, settings }) => {
-    if (!out && fleet.settings.controlPlaneOs !== "talos") {
-      const hint = "decrypt the snapshot with --out FILE, and follow the steps in docs/backup.md";
-      throw new UserError(`only Talos control planes are restored by this command; ${hint}`);
-    }
     const where = file ?? (await findSnapshot(settings, snapshot));
     const open = (): AsyncIterable<Uint8Array> =>
       openSnapshot(settings, where, [...identities, ageIdentityOf(fleet.keys.bundle)]);
@@ -53,9 +51,10 @@ export function restoreCommand(snapshot: string | undefined, flags: RestoreFlags
       without: flags.without ?? [],
       reinstall: flags.reinstall ?? [],
       configOf: ({ name }) => configs.get(name) as JsonObject,
+      onInstalled: (nodes) => saveHostKeys(flags, fleet, nodes),
       async confirm(findings) {
         console.error(`${settings.name} goes back to ${where}, and loses every change made since.`);
-        for (const { node, state } of findings) console.error(`  ${node.name} ${FATES[state]}`);
+        for (const finding of findings) console.error(`  ${finding.node.name} ${fateOf(finding)}`);
         if (!flags.yes) await askForName(settings.name);
       },
     });

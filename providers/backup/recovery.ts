@@ -1,5 +1,7 @@
-// What a restore does on one Talos control plane. The link has checked the machine's MAC before any call.
+// What a restore does on one control plane.
 import { status } from "@grpc/grpc-js";
+import type { FlatcarDriver } from "../flatcar/driver.js";
+import { FlatcarRecovery } from "../flatcar/recovery.js";
 import type { Driver } from "../rollout/driver.js";
 import { TalosDriver } from "../talos/driver.js";
 import { hasCode } from "../talos/link.js";
@@ -20,8 +22,11 @@ export interface Recovery {
 }
 
 export function recoveryOf(driver: Driver): Recovery {
-  if (!(driver instanceof TalosDriver)) throw new TypeError("only a Talos control plane can be restored");
-  const { link, etcd } = driver;
+  return driver instanceof TalosDriver ? talosRecovery(driver) : new FlatcarRecovery(driver as FlatcarDriver);
+}
+
+/** The link checks the machine's MAC before any call. */
+function talosRecovery({ link, etcd }: TalosDriver): Recovery {
   const { operation } = link;
   async function runningService(): Promise<{ health: { healthy: boolean } } | undefined> {
     const services = await persist(operation, "its services", () => link.call((client) => client.services()));

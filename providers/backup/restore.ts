@@ -18,6 +18,8 @@ export interface RestoreOptions extends Absences {
   readonly where: string;
   readonly open: OpenSnapshot;
   configOf(node: NodeRecord): JsonObject;
+  /** These machines have just been installed. */
+  onInstalled(nodes: readonly NodeRecord[]): Promise<void>;
   /** Throws unless the user agrees. Nothing has been changed before it. */
   confirm(findings: readonly Finding[]): Promise<void>;
 }
@@ -50,10 +52,12 @@ export async function restore(options: RestoreOptions): Promise<Restored> {
   if (!sign) {
     await options.confirm(findings);
     const isBlank = ({ node, state }: Finding): boolean => state === "blank" || options.reinstall.includes(node.name);
-    await Promise.all(findings.filter(isBlank).map(({ node }) => install(options, node)));
+    const blanks = findings.filter(isBlank).map(({ node }) => node);
+    await Promise.all(blanks.map((node) => install(options, node)));
+    await options.onInstalled(blanks);
     // An election, or a machine that was only rebooting, may have brought the quorum back since.
     await settle(fleet.clusterOperation());
-    findings = await survey(fleet, options);
+    findings = await survey(fleet, { without: options.without, reinstall: [] });
     const lateSign = await signOfQuorum(fleet, findings);
     if (lateSign) throw quorumRefusal(lateSign);
 
@@ -97,13 +101,17 @@ async function install({ fleet, configOf }: RestoreOptions, node: NodeRecord): P
 async function salvage(fleet: Fleet, node: NodeRecord): Promise<void> {
   const operation = fleet.operation(node);
   const { name, backup } = fleet.settings;
-  const cluster = { name, backup: fleet.filled(backup) };
+  const common = { bundle: fleet.keys.bundle, operation, label: `salvaged-${node.name}` };
   try {
     await fleet.with(node, async (driver) => {
-      const isRunning = await recoveryOf(driver).isRunning();
-      if (!isRunning) throw new Error("its etcd is not running");
-      const snapshot = driver.etcd.snapshot();
-      await saveSnapshot({ cluster, bundle: fleet.keys.bundle, snapshot, operation, label: `salvaged-${node.name}` });
+      if (!(await recoveryOf(driver).isRunning())) throw new Error("its etcd is not running");
+      const saveTo = (settings: typeof backup): Promise<string> =>
+        saveSnapshot({ ...common, cluster: { name, backup: settings }, snapshot: driver.etcd.snapshot() });
+      await saveTo(fleet.filled(backup)).catch((error: unknown) => {
+        // The bucket may be part of the disaster.
+        if (!backup?.s3) throw error;
+        return saveTo({ ...backup, s3: undefined });
+      });
     });
   } catch (error) {
     operation.warn(`its own etcd data is erased without a copy (${messageOf(error)})`);
@@ -111,7 +119,7 @@ async function salvage(fleet: Fleet, node: NodeRecord): Promise<void> {
 }
 
 async function waitForCluster({ fleet, configOf }: RestoreOptions, nodes: readonly NodeRecord[]): Promise<void> {
-  const hint = 'look at "talosctl services" on it, then run this again';
+  const hint = 'see "firesteel status", then run this again';
   for (const node of nodes) {
     await fleet.with(node, (driver) => driver.join(fleet.wanted(configOf(node))));
     await waitFor(fleet.operation(node), "it to be healthy", hint, () => fleet.checkControlPlane(node));

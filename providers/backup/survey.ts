@@ -39,10 +39,17 @@ export async function survey(fleet: Fleet, { without, reinstall }: Absences): Pr
     if (node.paused) return fault(`it is paused, and may hold etcd's data; if it is dead, add --without ${name}`);
     return fleet.with(node, async (driver) => {
       const isExcused = isLeftOut || reinstall.includes(name);
+      if (reinstall.includes(name) && (await driver.probe()).state !== "ours") {
+        // A new Flatcar system has a new host key. It is pinned again once the machine has shown its MAC.
+        fleet.accessTo(node).hostKey = undefined;
+      }
       const { state, detail } = await (isExcused ? driver.probe() : presenceOf(driver, operation));
       if (isLeftOut && state === "ours") return fault(`it is running; drop --without ${name}`);
       if (isLeftOut) return { node, state: "left out" };
-      if (state === "foreign") return fault(`another machine answers there (${detail}); check its address and MAC`);
+      if (state === "foreign")
+        return fault(
+          `another machine answers there (${detail}); check its address and MAC, or add --reinstall ${name} if it was installed anew`,
+        );
       if (state === "unreachable" && !isExcused) {
         const remedies = `--reinstall ${name} if its disk is lost, or --without ${name} if it is dead for good`;
         return fault(`it does not answer (${detail}); bring it up, or add ${remedies}`);

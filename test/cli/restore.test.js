@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { cluster } from "../support/cluster.js";
+import { flatcarCluster } from "../support/flatcar.js";
 import { judge } from "../support/judges.js";
 import { openLab } from "../support/lab.js";
 
@@ -94,11 +95,36 @@ describe.skipIf(!pulumi)("backup and restore in the lab", () => {
 
   test.skipIf(!script)("at a prompt, from a plain file, without the dead; then up has nothing to do", async () => {
     for (const name of ["cp2", "cp3"]) lab.setFault(name, "dead");
+    lab.lab.services.s3.fault = () => ({ status: 403 });
     const command = "firesteel restore newer.snap --without cp2,cp3";
     const { stdout } = await lab.run(script, ["-qec", command, "/dev/null"], { input: "mercury\n" });
+    expect(stdout).toMatch(/the snapshot is only at \/\S+mercury\.salvaged-cp1-/);
     expect(stdout).toMatch(/Type mercury to go on.*mercury is restored from \S+newer\.snap\s*$/s);
     expect([lab.news(...CHANGES), members(), has("after")]).toEqual([["cp1 reset", "cp1 bootstrap"], ["cp1"], true]);
     const up = await lab.pulumi(["preview", "--expect-no-changes"]);
     expect(up.status, up.output).toBe(0);
   });
+});
+
+test.skipIf(!pulumi)("Flatcar control planes are restored, and the stack learns a new machine's host key", async () => {
+  const lab = await openLab(flatcarCluster({ controlPlanes: 2, workers: 0 }));
+  const succeed = async (running) => {
+    const { status, output } = await running;
+    expect(status, output).toBe(0);
+    return output;
+  };
+  await succeed(lab.pulumi(["up", "--yes", "--skip-preview"]));
+  const { store } = lab.lab.world.endpointOf("mercury").api;
+  const note = store.put({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "note", namespace: "default" } });
+  expect(await succeed(lab.firesteel(["backup"]))).toContain("a CI runner's disk does not last");
+  store.delete(note);
+  lab.news();
+
+  lab.setFault("cp1", "blank-disk");
+  await succeed(lab.firesteel(["restore", "--yes", "--reinstall", "cp1"]));
+  expect(lab.news("install", "bootstrap")).toEqual(["cp1 install", "cp1 bootstrap"]);
+  expect(lab.lab.machine("cp1").disk.etcd.etcd.voters).toHaveLength(2);
+  expect(store.get("ConfigMap", "default", "note")).toEqual(note);
+  await succeed(lab.firesteel(["backup", "--from", "cp1"]));
+  expect(await succeed(lab.pulumi(["stack", "export"]))).not.toMatch(/OPENSSH|plaintext/);
 });
