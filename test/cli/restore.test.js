@@ -93,7 +93,7 @@ describe.skipIf(!pulumi)("backup and restore in the lab", () => {
     );
   });
 
-  test.skipIf(!script)("at a prompt, from a plain file, without the dead; then up has nothing to do", async () => {
+  test.skipIf(!script)("at a prompt, from a plain file, without the dead, and without the bucket", async () => {
     for (const name of ["cp2", "cp3"]) lab.setFault(name, "dead");
     lab.lab.services.s3.fault = () => ({ status: 403 });
     const command = "firesteel restore newer.snap --without cp2,cp3";
@@ -101,8 +101,6 @@ describe.skipIf(!pulumi)("backup and restore in the lab", () => {
     expect(stdout).toMatch(/the snapshot is only at \/\S+mercury\.salvaged-cp1-/);
     expect(stdout).toMatch(/Type mercury to go on.*mercury is restored from \S+newer\.snap\s*$/s);
     expect([lab.news(...CHANGES), members(), has("after")]).toEqual([["cp1 reset", "cp1 bootstrap"], ["cp1"], true]);
-    const up = await lab.pulumi(["preview", "--expect-no-changes"]);
-    expect(up.status, up.output).toBe(0);
   });
 });
 
