@@ -1,23 +1,11 @@
 // The checks that look across nodes, and across the parts of the file.
-import ipaddr from "ipaddr.js";
 import type { NodeSpec } from "./model.js";
+import { checkSubnets, overlap } from "./network-checks.js";
+import { checkEncryption, warnOfPlainSecret } from "./node-checks.js";
 import { formatLocation, type Location, type Problems } from "./problems.js";
-import { secretNames } from "./references.js";
-import { checkEncryption, warnOfPlainSecret } from "./resolve-node.js";
 import type { ClusterSettings } from "./schema.js";
-import { child, locate, type MapTree, type Path } from "./tree.js";
+import { child, isSet, locate, type MapTree, type Path } from "./tree.js";
 import { normalizeIp } from "./values.js";
-
-/** Whether two subnets or addresses share an address. */
-export function overlap(a: string, b: string): boolean {
-  const parse = (text: string): [ipaddr.IPv4 | ipaddr.IPv6, number] =>
-    text.includes("/") ? ipaddr.parseCIDR(text) : [ipaddr.parse(text), 128];
-  const [[first, firstBits], [second, secondBits]] = [parse(a), parse(b)];
-  return (
-    first.kind() === second.kind() &&
-    first.match(second, Math.min(firstBits, secondBits, first.kind() === "ipv4" ? 32 : 128))
-  );
-}
 
 function checkUnique(
   nodes: readonly NodeSpec[],
@@ -30,7 +18,7 @@ function checkUnique(
     for (const [value, at] of claims(node)) {
       const [owner, ownerAt] = owners.get(value) ?? [];
       if (!owner || !ownerAt) owners.set(value, [node, at]);
-      else if (what === "name" || owner === node || owner.name !== node.name) {
+      else if (what === "name" || owner === node || owner.name.toLowerCase() !== node.name.toLowerCase()) {
         problems.error(
           at,
           `duplicate ${what}: ${value} of ${node.name} is also that of ${owner.name} (${formatLocation(ownerAt)})`,
@@ -47,7 +35,9 @@ export function checkNodes(nodes: readonly NodeSpec[], settings: Partial<Cluster
     (node: NodeSpec): [string, Location][] =>
       node[key] ? [[node[key], node.locate(key)]] : [];
   checkUnique(nodes, "name", (node) => [[node.name.toLowerCase(), node.at]], problems);
-  checkUnique(nodes, "hostname", (node) => [[node.hostname, node.locate("hostname")]], problems);
+  // Talos names the Kubernetes Node after the first label alone.
+  const nodeName = ({ os, hostname }: NodeSpec): string => (os === "talos" ? hostname.replace(/\..*/, "") : hostname);
+  checkUnique(nodes, "Kubernetes Node name", (node) => [[nodeName(node), node.locate("hostname")]], problems);
   checkUnique(nodes, "MAC", (node) => node.macs.map((mac, index) => [mac, node.locate("mac", index)]), problems);
   checkUnique(
     nodes,
@@ -135,35 +125,11 @@ export function checkTalosWorkers(nodes: readonly NodeSpec[], problems: Problems
   }
 }
 
-function checkSubnets(
-  { podSubnets, serviceSubnets }: ClusterSettings["kubernetes"],
-  root: MapTree,
-  problems: Problems,
-): void {
-  const at = (key: string): Location => locate(root, ["kubernetes", key]);
-  const families = (subnets: readonly string[]): string[] =>
-    subnets.map((subnet) => (subnet.includes(":") ? "IPv6" : "IPv4"));
-  for (const [key, subnets] of Object.entries({ podSubnets, serviceSubnets })) {
-    if (new Set(families(subnets)).size < subnets.length)
-      problems.error(at(key), `${key} has two subnets of one family`, "give one for IPv4 and one for IPv6");
-  }
-  for (const pods of podSubnets) {
-    const services = serviceSubnets.find((subnet) => overlap(pods, subnet));
-    const key = child(child(root, "kubernetes"), "serviceSubnets") ? "serviceSubnets" : "podSubnets";
-    if (services)
-      problems.error(
-        at(key),
-        `the pod subnet ${pods} overlaps the service subnet ${services}`,
-        "choose separate ranges",
-      );
-  }
-}
-
 export function checkSettings(settings: Partial<ClusterSettings>, root: MapTree, problems: Problems): void {
   const at = (...path: Path): Location => locate(root, path);
   if (settings.kubernetes) checkSubnets(settings.kubernetes, root, problems);
   const store = child(child(root, "boot"), "store");
-  if (settings.boot && store?.kind === "map" && store.entries.size !== 1) {
+  if (store?.kind === "map" && [...store.entries.values()].filter(({ value }) => isSet(value)).length !== 1) {
     problems.error(store.at, "boot.store must name exactly one store", "give one of directory, grpc and etcd");
   }
   for (const kind of ["grpc", "etcd"] as const) {
@@ -186,10 +152,6 @@ export function checkSettings(settings: Partial<ClusterSettings>, root: MapTree,
     at("features", "backup", "s3", "secretAccessKey"),
     problems,
   );
-  for (const key of ["labels", "annotations"] as const) {
-    if (secretNames(JSON.stringify(settings[key] ?? {})).length > 0)
-      problems.error(at(key), `${key} are public outputs of the stack`, "keep secrets out of them");
-  }
   if (!settings.join) return;
   for (const path of [
     ["allowJoin"],
@@ -198,7 +160,7 @@ export function checkSettings(settings: Partial<ClusterSettings>, root: MapTree,
     ["kubernetes", "manifests"],
   ]) {
     const value = path.reduce(child, root as ReturnType<typeof child>);
-    if (value)
+    if (value && isSet(value))
       problems.error(value.at, `"${path.join(".")}" belongs to the stack that owns the cluster`, "move it there");
   }
 }

@@ -1,9 +1,21 @@
 // Reads a tree by a zod schema. The wanted type decides what a scalar is, so `1.30`, `no` and an all-digit MAC
 // arrive as written, and each fault is reported at its own line.
 import type { z } from "zod";
-import { FOREIGN_KEYS } from "./foreign-keys.js";
-import { didYouMean, type Location, type Problems } from "./problems.js";
-import { asBoolean, asInteger, formatPath, isNull, type MapTree, type Path, type Tree, toJson } from "./tree.js";
+import { type Problems, quoted } from "./problems.js";
+import { secretNames } from "./references.js";
+import { takesSecret } from "./secret-places.js";
+import {
+  asBoolean,
+  asInteger,
+  formatPath,
+  isNull,
+  type MapTree,
+  type Path,
+  type ScalarTree,
+  type Tree,
+  toJson,
+} from "./tree.js";
+import { reportUnknownKeys } from "./unknown-keys.js";
 
 type Schema = z.ZodType;
 type Shape = Readonly<Record<string, Schema>>;
@@ -21,14 +33,14 @@ const WANTED: Record<string, string> = {
 };
 
 /** The schema that describes what is written, without optionality, defaults or transforms. */
-function written(schema: Schema): Schema {
+export function written(schema: Schema): Schema {
   const def = schema.def as { innerType?: Schema; in?: Schema };
   const inner = def.innerType ?? def.in;
   return inner ? written(inner) : schema;
 }
 
-const isRequired = (schema: Schema): boolean => schema._zod.optin === undefined;
-const optionsOf = (schema: Schema): Schema[] =>
+export const isRequired = (schema: Schema): boolean => schema._zod.optin === undefined;
+export const optionsOf = (schema: Schema): Schema[] =>
   schema.def.type === "union" ? (schema as z.ZodUnion<Schema[]>).options.map(written) : [schema];
 
 function fits(tree: Tree, schema: Schema): boolean {
@@ -49,27 +61,12 @@ export function reportBlank(tree: Tree, name: string, problems: Problems): boole
   return true;
 }
 
-export function reportUnknownKey(
-  key: string,
-  at: Location,
-  known: readonly string[],
-  hint: string | undefined,
-  problems: Problems,
-): void {
-  const advice =
-    hint ?? FOREIGN_KEYS.get(key) ?? didYouMean(key, known) ?? "see docs/reference.md for the keys that may stand here";
-  problems.error(at, `unknown key ${JSON.stringify(key)}`, advice);
-}
-
 function readObject(tree: MapTree, shape: Shape, path: Path, problems: Problems): Record<string, unknown> {
   const result: Record<string, unknown> = {};
-  for (const [key, { keyAt, value }] of tree.entries) {
-    const schema = Object.hasOwn(shape, key) ? shape[key] : undefined;
-    if (!schema) reportUnknownKey(key, keyAt, Object.keys(shape), undefined, problems);
-    else if (!isNull(value)) {
-      const item = read(value, schema, [...path, key], problems);
-      if (item !== INVALID) result[key] = item;
-    }
+  for (const [key, { value }] of tree.entries) {
+    if (!Object.hasOwn(shape, key) || isNull(value)) continue;
+    const item = read(value, shape[key] as Schema, [...path, key], problems);
+    if (item !== INVALID) result[key] = item;
   }
   return result;
 }
@@ -79,23 +76,29 @@ function readRecord(tree: MapTree, schema: z.ZodRecord, path: Path, problems: Pr
   const valueType = schema.valueType as Schema;
   for (const [key, { keyAt, value }] of tree.entries) {
     const fault = (schema.keyType as Schema).safeParse(key).error?.issues[0];
-    if (fault) problems.error(keyAt, `${JSON.stringify(key)} ${fault.message}`);
+    if (fault) problems.error(keyAt, `${quoted(key)} ${fault.message}`);
     const item = read(value, valueType, [...path, key], problems);
     if (!fault && item !== INVALID) result[key] = item;
   }
   return result;
 }
 
-/** Reports the required keys of `shape` that `tree` lacks. */
-export function reportMissing(tree: MapTree, shape: Shape, owner: string, problems: Problems): void {
+/** Reports the required keys of `shape` that `tree` lacks, except those `meant` by an unknown key. */
+export function reportMissing(
+  tree: MapTree,
+  shape: Shape,
+  owner: string,
+  meant: ReadonlySet<string>,
+  problems: Problems,
+): void {
   for (const [key, schema] of Object.entries(shape)) {
     const value = tree.entries.get(key)?.value;
-    if (isRequired(schema) && (!value || isNull(value)))
+    if (isRequired(schema) && !meant.has(key) && (!value || isNull(value)))
       problems.error(value?.at ?? tree.at, `${owner} has no "${key}"`, "add it");
   }
 }
 
-function readScalar(tree: Tree & { kind: "scalar" }, schema: Schema): unknown {
+function readScalar(tree: ScalarTree, schema: Schema): unknown {
   const { type } = schema.def;
   if (type === "boolean" || type === "literal") return asBoolean({ ...tree, plain: true });
   if (type === "number") return asInteger({ ...tree, plain: true });
@@ -113,7 +116,7 @@ function explain(issue: z.core.$ZodIssue, name: string, value: unknown): string 
     );
   if (issue.code === "custom") return `${name}: ${issue.message}`;
   if (issue.code === "invalid_value")
-    return `${name} cannot be ${JSON.stringify(value)}; use one of: ${issue.values.join(", ")}`;
+    return `${name} cannot be ${quoted(String(value)).replace("the value", "this")}; use one of: ${issue.values.join(", ")}`;
   if (issue.code === "too_small")
     return issue.origin === "number"
       ? `${name} must be at least ${issue.minimum}`
@@ -122,26 +125,37 @@ function explain(issue: z.core.$ZodIssue, name: string, value: unknown): string 
   return `${name} ${issue.message}`;
 }
 
+/** Reports what is wrong with a text whatever its type. */
+function reportText(tree: ScalarTree, path: Path, problems: Problems): boolean {
+  const { text, at } = tree;
+  if (text.includes("${secret:") && !takesSecret(path) && secretNames(text).length > 0)
+    problems.error(at, `"${formatPath(path)}" cannot hold a secret`, "write the value out");
+  else if (tree.plain && /^[“”„‘’]/.test(text))
+    problems.error(at, `${formatPath(path)} is in typographic quotes`, 'use plain ones: "');
+  else return text.startsWith("TODO:") && reportBlank(tree, formatPath(path), problems);
+  return true;
+}
+
+function reportMismatch(tree: Tree, options: readonly Schema[], name: string, problems: Problems): void {
+  const wanted = [...new Set(options.map((option) => WANTED[option.def.type]))].join(", or ");
+  const type = options[0]?.def.type;
+  let [found, hint] = [tree.kind === "map" ? "a mapping" : "a list", "correct it"];
+  if (tree.kind === "scalar") found = isNull(tree) ? "empty" : quoted(tree.text).replace("the value", "text");
+  if (type === "array") hint = "write its items in [ ] or after -";
+  else if (wanted.includes("mapping")) hint = "write it as key: value lines";
+  else if (isNull(tree)) hint = 'remove it, or write "" for empty text';
+  else if (tree.kind === "map" && type === "string") hint = 'quote a value that holds ": " or starts with {';
+  problems.error(tree.at, `${name} must be ${wanted}, but is ${found}`, hint);
+}
+
 function read(tree: Tree, schema: Schema, path: Path, problems: Problems): unknown {
   const name = (): string => formatPath(path);
   const options = optionsOf(written(schema));
   const chosen = options.find((option) => fits(tree, option));
   if (chosen?.def.type === "unknown") return toJson(tree);
-  if (tree.kind === "scalar" && reportBlank(tree, name(), problems)) return INVALID;
+  if (tree.kind === "scalar" && reportText(tree, path, problems)) return INVALID;
   if (!chosen) {
-    const wanted = [...new Set(options.map((option) => WANTED[option.def.type]))].join(", or ");
-    const found = isNull(tree) ? "empty" : { map: "a mapping", list: "a list", scalar: "a single value" }[tree.kind];
-    const hint =
-      options[0]?.def.type === "array"
-        ? "write its items in [ ] or after -"
-        : isNull(tree)
-          ? 'write "" for empty text'
-          : "correct it";
-    problems.error(
-      tree.at,
-      `${name()} must be ${wanted}, but is ${found === "a single value" && wanted.startsWith("true") ? "neither" : found}`,
-      hint,
-    );
+    reportMismatch(tree, options, name(), problems);
     return INVALID;
   }
   let value: unknown;
@@ -150,13 +164,17 @@ function read(tree: Tree, schema: Schema, path: Path, problems: Problems): unkno
     const items = tree.items.map((item, index) =>
       read(item, (chosen as z.ZodArray<Schema>).element, [...path, index], problems),
     );
-    if (items.includes(INVALID)) return INVALID;
+    if (items.includes(INVALID)) {
+      // Its default now takes the list's place, and is not to be judged.
+      problems.settle(tree.at);
+      return INVALID;
+    }
     value = items;
   } else if (chosen.def.type === "record") return readRecord(tree, chosen as z.ZodRecord, path, problems);
   else {
     const { shape } = chosen as z.ZodObject<Shape>;
     const object = readObject(tree, shape, path, problems);
-    reportMissing(tree, shape, name(), problems);
+    reportMissing(tree, shape, name(), reportUnknownKeys(tree, shape, problems), problems);
     return Object.entries(shape).some(([key, field]) => isRequired(field) && !(key in object)) ? INVALID : object;
   }
   const issue = schema.safeParse(value).error?.issues[0];
@@ -164,7 +182,10 @@ function read(tree: Tree, schema: Schema, path: Path, problems: Problems): unkno
   return issue ? INVALID : value;
 }
 
-/** The valid keys of a mapping, with their defaults. Faulty keys are reported and left out; missing ones are not. */
+/**
+ * The valid keys of a mapping, with their defaults. Faulty ones are reported and left out; at this level, missing
+ * and unknown ones are the caller's to report.
+ */
 export function decode<S extends Shape>(
   tree: MapTree,
   shape: S,

@@ -2,11 +2,12 @@
 import { readdirSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { reportBlank } from "./decode.js";
+import { isWrittenNull } from "./inherit.js";
 import type { Layer, Role } from "./model.js";
 import { didYouMean, type Location, type Problems } from "./problems.js";
-import { substitute, type Vars, varNames } from "./references.js";
+import { secretNames, substitute, type Vars, varNames } from "./references.js";
 import { child, isNull, type MapTree, type Tree } from "./tree.js";
-import { readYaml } from "./yaml.js";
+import { parseYaml, readText, readYaml } from "./yaml.js";
 
 export const LAYER_KEYS = ["patches", "extraManifests", "snippets", "installSnippets", "kubeadmPatches"] as const;
 export type LayerKey = (typeof LAYER_KEYS)[number];
@@ -128,7 +129,10 @@ export class Layers {
   private file(file: string, namedAt: Location): Source | undefined {
     const key = resolve(file);
     if (!this.files.has(key)) {
-      const documents = readYaml(file, namedAt, this.problems);
+      // A file that cannot be read is not remembered: each place that names it is wrong.
+      const text = readText(file, namedAt, this.problems);
+      if (text === undefined) return void this.wanted.add(key);
+      const documents = parseYaml(text, file, this.problems);
       this.files.set(key, documents && sourceOf({ file, line: 1, col: 1 }, documents));
     }
     return this.files.get(key);
@@ -170,6 +174,8 @@ export class Layers {
         `an item of ${key} is text, but not a path`,
         "write it as a mapping, without | or quotes",
       );
+    else if (secretNames(text).length > 0)
+      this.problems.error(item.at, `a path in ${key} cannot hold a secret`, "write the path out");
     else if (text.startsWith("@"))
       this.problems.error(item.at, `a path in ${key} starts with @`, "write the path alone");
     return this.problems.errorCount === before ? this.file(this.pathOf(text), item.at) : undefined;
@@ -188,8 +194,4 @@ export class Layers {
         return filled;
       });
   }
-}
-
-function isWrittenNull(tree: Tree | undefined): boolean {
-  return tree?.kind === "scalar" && isNull(tree) && tree.text !== "";
 }

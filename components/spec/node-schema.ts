@@ -19,7 +19,9 @@ const mapOf = <T extends z.ZodType>(keys: z.ZodString, value: T): z.ZodRecord<z.
   z.record(keys, value.nullable());
 
 export const vars = mapOf(
-  z.string().regex(/^[\w.-]+$/, "is not a variable name; use letters, digits, . - and _"),
+  z
+    .string()
+    .regex(/^\w[\w.-]*$/, "is not a variable name; use letters, digits and _, and after the first also . and -"),
   z.string(),
 );
 

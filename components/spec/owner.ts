@@ -1,8 +1,7 @@
-import semver from "semver";
 import { checkTalosWorkers } from "./checks.js";
 import type { ClusterSpec, Owner } from "./model.js";
 import type { Problems } from "./problems.js";
-import { child, type MapTree, type Tree } from "./tree.js";
+import { child, isNull, type MapTree, type Tree } from "./tree.js";
 
 /** Stands in for the owner's endpoint while a `join` file is checked without its stack. */
 export const UNKNOWN_ENDPOINT = "https://owning-stack.invalid:6443";
@@ -24,7 +23,7 @@ export function joinOwner(cluster: ClusterSpec, owner: Owner, root: MapTree, pro
   const { version, ...shared } = owner.kubernetes;
   const agree = (path: string[], own: unknown, theirs: unknown): void => {
     const written = path.reduce<Tree | undefined>(child, root);
-    if (written && JSON.stringify(own) !== JSON.stringify(theirs)) {
+    if (written && !isNull(written) && JSON.stringify(own) !== JSON.stringify(theirs)) {
       problems.error(
         written.at,
         `${path.join(".")} is ${JSON.stringify(theirs)} in the owning stack`,
@@ -36,7 +35,8 @@ export function joinOwner(cluster: ClusterSpec, owner: Owner, root: MapTree, pro
   agree(["features", "discovery"], cluster.features.discovery, owner.discovery);
   for (const key of Object.keys(shared) as (keyof typeof shared)[])
     agree(["kubernetes", key], cluster.kubernetes[key], shared[key]);
-  const lag = semver.minor(version) - semver.minor(cluster.kubernetes.version);
+  const minorOf = (text: string): number => Number(text.split(".")[1]);
+  const lag = minorOf(version) - minorOf(cluster.kubernetes.version);
   if (lag < 0 || lag > 3) {
     problems.error(
       cluster.locate("kubernetes", "version"),

@@ -29,6 +29,7 @@ export function formatProblem({ severity, at, message, hint }: Problem): string 
 /** Collects faults so that all are reported at once. One that many nodes inherit is kept once. */
 export class Problems {
   private readonly found = new Map<string, Problem>();
+  private readonly settled = new WeakSet<Location>();
   /** How often `error` was called, repeats included: compare it before and after a step. */
   errorCount = 0;
   /** Where each `${secret:NAME}` first stands. Only a stack can tell whether it is set. */
@@ -43,8 +44,14 @@ export class Problems {
   }
 
   add(problem: Problem): void {
+    const follows = this.errorCount > 0 && this.settled.has(problem.at);
     if (problem.severity === "error") this.errorCount++;
-    this.found.set(formatProblem(problem), problem);
+    if (!follows) this.found.set(formatProblem(problem), problem);
+  }
+
+  /** Says that a value's fault is known, so that whatever else is found at that very place only follows from it. */
+  settle(at: Location): void {
+    this.settled.add(at);
   }
 
   get errors(): Problem[] {
@@ -68,10 +75,15 @@ export class Problems {
 
 /** A hint that names the nearest of `known`, if one is near enough to be a slip of the hand. */
 export function didYouMean(word: string, known: readonly string[]): string | undefined {
-  if (known.length === 0) return undefined;
+  if (known.length === 0 || word.length > 256) return undefined;
   const fold = (text: string): string => text.toLowerCase().replace(/[-_]/g, "");
   const folded = known.map(fold);
   const nearest = closest(fold(word), folded);
   const isNear = distance(fold(word), nearest) <= Math.max(2, Math.floor(word.length / 3));
   return isNear ? `did you mean "${known[folded.indexOf(nearest)]}"?` : undefined;
+}
+
+/** A value for a message: in quotes, or "the value" where it is long or could hold a password, a token or a key. */
+export function quoted(text: string): string {
+  return text.length <= 80 && !/[@?=\n]|secret|private/i.test(text) ? JSON.stringify(text) : "the value";
 }

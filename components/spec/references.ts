@@ -2,11 +2,16 @@ import type { Bundle } from "./bundle.js";
 import { didYouMean, type Problems, UserError } from "./problems.js";
 import type { Json, MapEntry, ScalarTree, Tree } from "./tree.js";
 
-const REFERENCE = /\$\{(var|secret):([^${}\n]{0,200})\}/g;
+// `${var:-x}`, like `:=`, `:?` and `:+`, is the shell's.
+const REFERENCE = /\$\{(var|secret):(?![-=?+])([^${}\n]{0,200})\}/g;
 const NAME = /^[\w.-]+$/;
 const OWN = "firesteel.";
-const MAX_TEXT = 4 * 1024 * 1024;
 
+/** How much text variables may add in one load: to one value, and to all. */
+export const VARIABLE_LIMITS = { valueBytes: 4 * 1024 * 1024, totalBytes: 64 * 1024 * 1024 };
+const added = new WeakMap<Problems, number>();
+
+/** A variable whose own fault has been reported has its reference as its value. */
 export type Vars = ReadonlyMap<string, string>;
 
 /** Fills in `${var:NAME}`, and checks the form of `${secret:NAME}`. A tree without variables is returned itself. */
@@ -31,22 +36,28 @@ export function substitute(tree: Tree, vars: Vars, problems: Problems): Tree {
 
 function substituteScalar(scalar: ScalarTree, vars: Vars, problems: Problems): ScalarTree {
   if (!scalar.text.includes("${")) return scalar;
-  let size = scalar.text.length;
-  const text = scalar.text.replace(REFERENCE, (whole, kind: string, name: string) => {
+  const [before, spent] = [problems.errorCount, added.get(problems) ?? 0];
+  const room = Math.min(VARIABLE_LIMITS.valueBytes, VARIABLE_LIMITS.totalBytes - spent);
+  let size = 0;
+  let text = scalar.text.replace(REFERENCE, (whole, kind: string, name: string) => {
     const value = kind === "var" ? vars.get(name) : whole;
     if (!NAME.test(name)) {
-      problems.error(scalar.at, `${whole} is not a reference`, "a name has only letters, digits, . - and _");
+      problems.error(scalar.at, `\${${kind}:...} needs a name`, "use only letters, digits, . - and _");
     } else if (value === undefined) {
-      problems.error(
-        scalar.at,
-        `the variable "${name}" is not set`,
-        didYouMean(name, [...vars.keys()]) ?? "add it to vars",
-      );
+      const hint = didYouMean(name, [...vars.keys()]) ?? "add it to vars";
+      problems.error(scalar.at, `the variable "${name}" is not set`, hint);
     }
     size += value?.length ?? 0;
-    return size > MAX_TEXT ? "" : (value ?? whole);
+    return size > room ? "" : (value ?? whole);
   });
-  if (size > MAX_TEXT) problems.error(scalar.at, "its variables make this value longer than 4 MiB", "use fewer");
+  if (size <= room) added.set(problems, spent + size);
+  else {
+    const { valueBytes, totalBytes } = VARIABLE_LIMITS;
+    const limit = `${valueBytes >> 20} MiB in one value or ${totalBytes >> 20} MiB in all`;
+    problems.error(scalar.at, `variables add more than the limit of ${limit}`, "use fewer");
+    text = "${var:unknown}";
+  }
+  if (problems.errorCount > before || varNames(text).length > 0) problems.settle(scalar.at);
   // Checked on the result, since variables can spell out a reference between them.
   if (secretNames(text, true).some((name) => name.startsWith(OWN))) {
     problems.error(scalar.at, `secret names that start with "${OWN}" are reserved`, "choose another name");

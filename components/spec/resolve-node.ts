@@ -1,11 +1,12 @@
-// From a node's three levels to its NodeSpec, with the checks that concern one node.
+// From a node's three levels to its NodeSpec.
 import { decode } from "./decode.js";
 import { fold, inherit, pick, type Settings } from "./inherit.js";
 import { LAYER_KEYS, type Layers, type Levels } from "./layers.js";
-import type { DiskEncryption, NodeSpec, Os, Role } from "./model.js";
+import type { NodeSpec, Os, Role } from "./model.js";
+import { checkEncryption, checkNode } from "./node-checks.js";
 import { nodeSchema } from "./node-schema.js";
-import type { Location, Problems } from "./problems.js";
-import { secretNames, substitute, type Vars } from "./references.js";
+import { type Location, type Problems, quoted } from "./problems.js";
+import { substitute, type Vars } from "./references.js";
 import type { ClusterSettings } from "./schema.js";
 import { child, isNull, isSet, locate, type MapTree, type Path, type Tree } from "./tree.js";
 import { type Address, normalizeDnsName } from "./values.js";
@@ -26,6 +27,8 @@ export interface NodeSource {
   readonly levels: Levels;
   /** `defaults` and the group, merged. */
   readonly inherited: Settings;
+  /** The keys that unknown ones at its levels were meant to be. */
+  readonly meant: ReadonlySet<string>;
 }
 
 export interface NodeContext {
@@ -35,13 +38,11 @@ export interface NodeContext {
   readonly problems: Problems;
 }
 
-export function osOf(tree: MapTree, vars: Vars, problems: Problems): Os {
-  const written = substitute(
-    pick(tree, (key) => key === "os"),
-    vars,
-    problems,
-  ) as MapTree;
-  return decode(written, { os: shape.os }, problems).os ?? "talos";
+/** Undefined where `os` is faulty. */
+export function osOf(tree: MapTree, vars: Vars, problems: Problems): Os | undefined {
+  const written = pick(tree, (key) => key === "os");
+  if (written.entries.size === 0) return "talos";
+  return decode(substitute(written, vars, problems) as MapTree, { os: shape.os }, problems).os;
 }
 
 /** Reports the keys written at `level` that none of `systems` has. */
@@ -57,31 +58,17 @@ export function reportOtherOsKeys(level: MapTree, systems: readonly Os[], owner:
   }
 }
 
-export function checkEncryption(value: DiskEncryption | false | undefined, at: Location, problems: Problems): void {
-  if (!value) return;
-  for (const [key, provider] of [
-    ["passphrase", "static"],
-    ["endpoint", "kms"],
-  ] as const) {
-    if (value.provider === provider && value[key] === undefined)
-      problems.error(at, `the provider ${provider} needs "${key}"`, "add it");
-    if (value.provider !== provider && value[key] !== undefined)
-      problems.error(at, `"${key}" is only for the provider ${provider}`, "remove it");
-  }
-  warnOfPlainSecret(value.passphrase, "passphrase", at, problems);
-}
-
-export function warnOfPlainSecret(value: string | undefined, key: string, at: Location, problems: Problems): void {
-  if (value === undefined || secretNames(value).length > 0) return;
-  problems.warn(at, `"${key}" is written in the clear, so previews and the state show it`, "use ${secret:NAME}");
-}
-
-/** A node with faults is still returned where it can be, so that the checks across nodes see it. */
-export function resolveNode(source: NodeSource, { root, settings, layers, problems }: NodeContext): NodeSpec {
+/** A node with faults is still returned, so that the checks across nodes see it. `hasOs`: its system is no guess. */
+export function resolveNode(
+  source: NodeSource,
+  { root, settings, layers, problems }: NodeContext,
+): { node: NodeSpec; hasOs: boolean } {
   const { name, at, group, role, levels } = source;
-  const inherited = fold(inherit(source.inherited, pick(levels[2], isInherited), problems));
+  const inherited = fold(inherit(source.inherited, pick(levels[2], isInherited)));
   const vars = resolveVars(inherited, problems);
-  const os = osOf(inherited, vars, problems);
+  const known = osOf(inherited, vars, problems);
+  const os = known ?? (settings.flatcar && !settings.talos ? "flatcar" : "talos");
+  if (!known) problems.settle(locate(inherited, ["os"]));
   const applies = (key: string): boolean => (OS_OF_KEY.get(key) ?? os) === os;
   const merged = substitute(
     pick(inherited, (key) => key !== "vars" && applies(key)),
@@ -89,12 +76,12 @@ export function resolveNode(source: NodeSource, { root, settings, layers, proble
     problems,
   ) as MapTree;
   const values = decode(merged, shape, problems);
-  reportOtherOsKeys(levels[2], [os], name, problems);
+  if (known) reportOtherOsKeys(levels[2], [os], name, problems);
 
   const place = (...path: Path): Location => (merged.entries.has(String(path[0])) ? locate(merged, path) : at);
   const hostname = values.hostname ?? normalizeDnsName(name);
   if (!hostname && !merged.entries.has("hostname"))
-    problems.error(at, `"${name}" cannot be a hostname`, 'set "hostname", or rename the node');
+    problems.error(at, `${quoted(name)} cannot be a hostname`, 'set "hostname", or rename the node');
   const list = (key: (typeof LAYER_KEYS)[number], from: readonly MapTree[] = levels) =>
     applies(key) ? layers.listed(from, key, vars) : [];
   const encryption = values.diskEncryption ?? settings.features?.diskEncryption;
@@ -159,59 +146,6 @@ export function resolveNode(source: NodeSource, { root, settings, layers, proble
       return written.filter((tree) => tree.at !== place(...path)).reverse();
     },
   };
-  checkNode(node, source, merged, root, problems);
-  return node;
-}
-
-function checkNode(node: NodeSpec, { levels }: NodeSource, merged: MapTree, root: MapTree, problems: Problems): void {
-  // A key with a faulty value has been reported already, so these checks ask what is written.
-  const has = (key: string): boolean => {
-    const value = child(merged, key);
-    return (
-      value !== undefined &&
-      (value.kind === "scalar" || (value.kind === "list" ? value.items.length : value.entries.size) > 0)
-    );
-  };
-  const { name, at } = node;
-  if (!has("address")) problems.error(at, `${name} has no "address"`, "add the address at which it is reached");
-  if (!isSet(child(root, node.os)))
-    problems.error(node.locate("os"), `"${node.os}.version" is not set`, `add "${node.os}: {version: ...}" at the top`);
-  if (has("installDisk") && has("installDiskSelector")) {
-    problems.error(
-      node.locate("installDiskSelector"),
-      '"installDisk" and "installDiskSelector" are both set',
-      "keep one",
-    );
-  } else if (!has("installDisk") && !has("installDiskSelector")) {
-    const keys = node.os === "talos" ? '"installDisk" or "installDiskSelector"' : '"installDisk"';
-    problems.error(at, `${name} has no install disk`, `set ${keys}: that disk is overwritten, so there is no default`);
-  }
-  if (node.netboot && !isSet(child(root, "boot")))
-    problems.error(node.locate("netboot"), 'netboot needs "boot"', "add the boot server at the top");
-  else if (node.netboot && !has("mac"))
-    problems.error(at, `${name} has no "mac"`, 'add it, or set "netboot: false" for a machine that boots from an ISO');
-  else if (node.addresses.some(({ prefix }) => prefix !== undefined) && !has("mac") && !has("interface")) {
-    problems.error(
-      node.locate("address"),
-      `nothing says which link of ${name} gets this address`,
-      'add "mac" or "interface"',
-    );
-  }
-  if (node.delivery === "boot" && !node.netboot) {
-    problems.error(
-      node.locate("delivery"),
-      `${name} does not boot from the network, so its config cannot be served`,
-      'use "delivery: api"',
-    );
-  }
-  const vip = [child(levels[2], "vip"), child(levels[1], "vip")].find(Boolean);
-  if (node.role === "worker" && vip && !isNull(vip))
-    problems.error(vip.at, "only control planes hold a vip", "move it to their group");
-  if (new Set(node.gateways.map((gateway) => gateway.includes(":"))).size < node.gateways.length) {
-    problems.error(
-      node.locate("gateway"),
-      "two gateways of one address family",
-      "keep one; further routes go into a patch",
-    );
-  }
+  checkNode(node, { levels, merged, root, meant: source.meant }, problems);
+  return { node, hasOs: known !== undefined };
 }

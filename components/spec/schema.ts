@@ -109,7 +109,7 @@ export const rolloutSchema = z.strictObject({
     .union([z.int().min(1), z.string().regex(/^(100|[1-9]\d?)%$/, "must be a count, or a percentage such as 25%")])
     .default(1)
     .describe("Workers of this group that change at once: a count or a percentage. Control planes go singly."),
-  timeout: v.duration.prefault("15m").describe("The deadline of each wait for a node."),
+  timeout: v.deadline.prefault("15m").describe("The deadline of each wait for a node."),
 });
 
 export const groupShape = {
@@ -135,7 +135,7 @@ export const settingsShape = {
       contract: v.contract
         .optional()
         .describe(
-          "The config's dialect. Default: the minor of `version`. Pin it, so that an upgrade changes no config.",
+          "The config's dialect. Default: the minor of `version`, or the newest known. Pin it, so that an upgrade changes no config.",
         ),
       factory: v.baseUrl.default("https://factory.talos.dev").describe("The Image Factory."),
       factoryDial: v.baseUrl

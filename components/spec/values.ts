@@ -1,12 +1,15 @@
 // The small value types of cluster.yaml. Each takes the spellings that people use and yields one.
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
+import { quoted } from "./problems.js";
+
+const MAX_LENGTH = 8192;
 
 /** A string that `read` turns into its normal form. `fault` completes the sentence `"value" is not ...`. */
 function parsed<T>(read: (text: string) => T | undefined, fault: string): z.ZodType<T, string> {
   return z.string().transform((text, context) => {
-    const value = read(text.trim());
-    if (value === undefined) context.addIssue({ code: "custom", message: `${JSON.stringify(text)} is not ${fault}` });
+    const value = text.length > MAX_LENGTH ? undefined : read(text.trim());
+    if (value === undefined) context.addIssue({ code: "custom", message: `${quoted(text)} is not ${fault}` });
     return value as T;
   });
 }
@@ -130,6 +133,8 @@ export const hostPort = parsed(
   "a host with an optional port; write host or host:port",
 );
 export const duration = parsed(readDuration, "a duration; write one such as 90s, 15m or 6h");
+/** Node's timers fire at once when they are set past 24.8 days. */
+export const deadline = duration.refine((ms) => !(ms > 24 * 86_400_000), "this is past the limit of 24d; shorten it");
 export const baseUrl = parsed(
   (text) => readBaseUrl(text, ["http:", "https:"]),
   "an http:// or https:// URL without a query or a password",
@@ -157,6 +162,11 @@ export const flatcarVersion = parsed(
 export const name = matching(
   /^[A-Za-z\d][\w.-]{0,252}$/,
   "a usable name; use letters, digits, dots, hyphens and underscores",
+);
+/** Tables keyed by these names are plain objects, in our outputs and in their readers' programs. */
+export const entryName = name.refine(
+  (text) => !(text in Object.prototype),
+  "this name is reserved by JavaScript; choose another",
 );
 export const device = matching(
   /^\/dev\/[^\p{Cc}]+$/u,

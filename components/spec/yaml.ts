@@ -1,7 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { Composer, type CST, type Document, isAlias, isMap, isScalar, isSeq, LineCounter, Parser } from "yaml";
-import type { Location, Problems } from "./problems.js";
+import { type Location, type Problems, quoted } from "./problems.js";
 import { isNull, type MapEntry, type ScalarTree, type Tree } from "./tree.js";
+import { hasOddSpace, ODD_SPACE, syntaxFaults } from "./yaml-faults.js";
 
 export const LIMITS = { fileBytes: 4 * 1024 * 1024, depth: 64, values: 500_000, expandedBytes: 32 * 1024 * 1024 };
 
@@ -51,40 +52,42 @@ export function readYaml(file: string, namedAt: Location, problems: Problems): T
 
 /** The non-empty documents of a YAML text, or undefined after reporting its syntax errors. */
 export function parseYaml(source: string, file: string, problems: Problems): Tree[] | undefined {
-  const lines = new LineCounter();
-  const place = (offset: number): Location => ({ file, ...lines.linePos(offset) });
   const before = problems.errorCount;
-  const trees: Tree[] = [];
-  try {
-    const composer = new Composer({ schema: "core", uniqueKeys: false, prettyErrors: false });
-    const budget = { values: 0, bytes: 0 };
-    for (const document of composer.compose(tokens(source.replace(/\r\n?/g, "\n"), lines))) {
-      // The library's messages may go on to quote the line, which can hold a secret.
-      for (const fault of [
-        ...document.errors,
-        ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
-      ]) {
-        problems.error(
-          place(fault.pos[0]),
-          `not valid YAML: ${fault.message.split(/: |\n/)[0]}`,
-          syntaxHint(fault.code),
-        );
-      }
-      if (document.errors.length > 0 || !document.contents) continue;
-      const tree = convert(document, place, budget, problems);
-      if (!isNull(tree)) trees.push(tree);
-    }
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    problems.error(place(error.offset), error.message, error.hint);
-  }
+  const trees = parseLeniently(source, file, problems);
   return problems.errorCount === before ? trees : undefined;
 }
 
-function syntaxHint(code: string): string {
-  if (code === "TAB_AS_INDENT") return "indent with spaces";
-  if (code === "TAG_RESOLVE_FAILED") return "quote a value that starts with !";
-  return "check the indentation, and quote values that hold : # { or [";
+/** As `parseYaml`, but a fault that leaves the structure clear, such as a duplicate key, is only reported. */
+export function parseLeniently(source: string, file: string, problems: Problems): Tree[] | undefined {
+  const text = source.replace(/\r\n?/g, "\n");
+  const lines = new LineCounter();
+  const place = (offset: number): Location => ({ file, ...lines.linePos(offset) });
+  const trees: Tree[] = [];
+  const budget = { values: 0, bytes: 0 };
+  try {
+    for (const document of composer().compose(tokens(text, lines), true)) {
+      const faults = syntaxFaults(document, text);
+      for (const { offset, message, hint } of faults) problems.error(place(offset), message, hint);
+      if (faults.length > 0) return undefined;
+      const tree = document.contents && convert(document, place, budget, problems);
+      if (tree && !isNull(tree)) trees.push(tree);
+    }
+    return trees;
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    problems.error(place(error.offset), error.message, error.hint);
+    return undefined;
+  }
+}
+
+/** The library makes an Error of every fault, and a file of nothing but faults would fill memory with them. */
+function composer(): Composer {
+  const result = new Composer({ schema: "core", uniqueKeys: false, prettyErrors: false });
+  const hooks = result as unknown as { onError(...fault: unknown[]): void };
+  const record = hooks.onError;
+  let count = 0;
+  hooks.onError = (...fault) => void (++count <= 100 && record(...fault));
+  return result;
 }
 
 /** Watches the parser as it goes, so that an input past a limit is refused before it fills memory. */
@@ -97,7 +100,10 @@ function* tokens(source: string, lines: LineCounter): Generator<CST.Token> {
     if (++count > 3 * LIMITS.values) throw tooMany(parser.offset);
     return next(lexeme);
   };
-  yield* parser.parse(source);
+  for (const token of parser.parse(source)) {
+    yield token;
+    if (token.type === "error") return;
+  }
 }
 
 interface Size {
@@ -148,10 +154,15 @@ function convert(document: Document, place: (offset: number) => Location, used: 
   function build(node: unknown, offset: number, depth: number): Tree {
     const at = place(offset);
     spend(offset, 1, isScalar(node) ? (node.source?.length ?? 0) : 0, depth);
-    if (isSeq(node)) return { kind: "list", at, items: node.items.map((item) => visit(item, offset, depth + 1)) };
-    if (isScalar(node) && node.tag === "tag:yaml.org,2002:binary") {
-      problems.error(at, "!!binary is not supported", "put the bytes into a file, or write them as a data: URL");
+    const tag = /^tag:yaml.org,2002:(binary|omap|pairs|set)$/.exec((node as { tag?: string } | null)?.tag ?? "")?.[1];
+    if (tag) {
+      const hint = tag === "binary" ? "put the bytes into a file, or write them as a data: URL" : "remove the tag";
+      problems.error(at, `!!${tag} is not supported`, hint);
+      problems.settle(at);
     }
+    if (isSeq(node)) return { kind: "list", at, items: node.items.map((item) => visit(item, offset, depth + 1)) };
+    if (isScalar(node) && node.type === "PLAIN" && hasOddSpace(node.source ?? ""))
+      throw new Refusal(offset, ODD_SPACE.message, ODD_SPACE.hint);
     if (!isMap(node)) return scalarOf(node, at);
     const entries = new Map<string, MapEntry>();
     const merged: Tree[] = [];
@@ -164,7 +175,7 @@ function convert(document: Document, place: (offset: number) => Location, used: 
       else if (entries.has(key.text)) {
         problems.error(
           key.at,
-          `duplicate key "${key.text}"`,
+          `duplicate key ${quoted(key.text)}`,
           `it is also on line ${entries.get(key.text)?.keyAt.line}`,
         );
       } else entries.set(key.text, { keyAt: key.at, value });
@@ -186,6 +197,7 @@ function scalarOf(node: unknown, at: Location): ScalarTree {
   if (typeof node.value === "number" && /^[-+]?0[0-7]+$/.test(text)) {
     return { kind: "scalar", at, value: Number.parseInt(text, 8), text, plain };
   }
-  const value = node.value === null || typeof node.value !== "object" ? (node.value as ScalarTree["value"]) : text;
+  const isJson = node.value === null || /^(string|number|boolean)$/.test(typeof node.value);
+  const value = isJson ? (node.value as ScalarTree["value"]) : text;
   return { kind: "scalar", at, value, text, plain };
 }
