@@ -19,6 +19,7 @@ const [qemu, dnsmasq, busybox, cpio, kernel, ovmf, ...others] = [
   join(TOOLS_DIRECTORY, "kernel/vmlinuz"),
   "/usr/share/ovmf/OVMF.fd",
   "/usr/lib/ipxe/snponly.efi",
+  "/usr/lib/ipxe/undionly.kpxe",
   "/dev/net/tun",
   "ip",
 ].map((name) => judge(name));
