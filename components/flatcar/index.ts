@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import { Problems } from "../spec/problems.js";
+import { type Joins, mapStrings, ownPlaceholder } from "../spec/references.js";
 import type { BootEntry, NodeFacts, RenderedNode, Renderer } from "../spec/renderer.js";
 import type { Json, JsonObject } from "../spec/tree.js";
 import { explainIgnition, type Ignition, ignitionJson, ignitionText } from "./butane/index.js";
@@ -9,6 +10,7 @@ import type { FlatcarConfig } from "./config.js";
 import { explainConfig } from "./explain.js";
 import { leavesOf, sectionOf, sectionsOf, textOf } from "./ignition/config.js";
 import { assetsOf, PXE_INITRD, PXE_KERNEL, pxeFolder } from "./images.js";
+import { INSTALL_UNIT } from "./install-script.js";
 import { fill } from "./joins.js";
 import { documentsText, hostPortOf } from "./kubeadm.js";
 import { checkDocuments } from "./kubeadm-checks.js";
@@ -80,6 +82,13 @@ function factsOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts): NodeFacts 
   };
 }
 
+/** The installer's unit is the same on every machine, so the state holds only a placeholder for it. */
+const withoutUnit = (config: JsonObject): JsonObject =>
+  mapStrings(config, (text) => (text === INSTALL_UNIT ? ownPlaceholder("installUnit") : text));
+
+const serve = (config: JsonObject, joins: Joins): string =>
+  ignitionText(config, joins, (name) => (name === "installUnit" ? INSTALL_UNIT : undefined));
+
 function bootOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts, system: JsonObject): BootEntry | undefined {
   const { boot, flatcar } = cluster;
   if (!parts.install || !boot || !flatcar) return undefined;
@@ -89,7 +98,7 @@ function bootOf(cluster: ClusterSpec, node: NodeSpec, parts: Parts, system: Json
     initrd: [`${folder}/${PXE_INITRD}`],
     args: bootArguments(boot.url, node, parts.config),
     assets: boot.cachedInstall ? assetsOf(flatcar.channel, node, parts.config.kubernetesVersion) : [],
-    served: { install: ignitionJson(parts.install), system },
+    served: { install: withoutUnit(ignitionJson(parts.install)), system },
   };
 }
 
@@ -110,13 +119,13 @@ export const flatcarRenderer: Renderer = {
   files(rendered, joins) {
     const install = rendered.boot?.served.install;
     return {
-      ".ign": ignitionText((rendered as RenderedFlatcar).system, joins),
-      ...(install && { ".install.ign": ignitionText(install, joins) }),
+      ".ign": serve((rendered as RenderedFlatcar).system, joins),
+      ...(install && { ".install.ign": serve(install, joins) }),
       ".kubeadm.yaml": documentsText(fill(rendered.config as FlatcarConfig, joins)),
     };
   },
 
-  serve: (config, joins) => ignitionText(config, joins),
+  serve,
 
   classify,
 

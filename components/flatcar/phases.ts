@@ -13,8 +13,9 @@ export const LOCKSMITH = "locksmithd.service";
 /** Port 22 answers only on the installed system, so the driver never mistakes the installer for it. */
 const INSTALLER_SSH = "[Socket]\nListenStream=\nListenStream=2222\n";
 
-const fileList = (files: Files, mode = 0o644): JsonObject[] =>
-  Object.entries(files).map(([path, text]) => ({ path, mode, contents: inlineContents(text) }));
+/** Ignition's default mode is 0644. */
+const fileList = (files: Files, more: JsonObject = {}): JsonObject[] =>
+  Object.entries(files).map(([path, text]) => ({ path, ...more, contents: inlineContents(text) }));
 
 const coreUser = ({ sshAuthorizedKeys }: FlatcarConfig): JsonObject => ({
   users: [{ name: "core", sshAuthorizedKeys }],
@@ -35,7 +36,7 @@ export function installBase(cluster: ClusterSpec, node: NodeSpec, config: Flatca
     storage: {
       files: [
         ...fileList(networkFiles(config)),
-        ...fileList({ [INSTALL_SCRIPT]: installScript(cluster, node) }, 0o500),
+        ...fileList({ [INSTALL_SCRIPT]: installScript(cluster, node) }, { mode: 0o500 }),
       ],
     },
     systemd: {
@@ -57,11 +58,14 @@ export function systemBase(
   const forwarding = cluster.kubernetes.podSubnets.map((subnet) =>
     subnet.includes(":") ? "net.ipv6.conf.all.forwarding=1\n" : "net.ipv4.ip_forward=1\n",
   );
-  const replaced = fileList({
-    "/etc/hostname": `${node.hostname}\n`,
-    // Masking locksmithd alone would leave an update staged, for any later reboot to start.
-    [UPDATE_CONF]: "SERVER=disabled\nREBOOT_STRATEGY=off\n",
-  });
+  const replaced = fileList(
+    {
+      "/etc/hostname": `${node.hostname}\n`,
+      // Masking locksmithd alone would leave an update staged, for any later reboot to start.
+      [UPDATE_CONF]: "SERVER=disabled\nREBOOT_STRATEGY=off\n",
+    },
+    { overwrite: true },
+  );
   const added = fileList({
     ...networkFiles(config),
     ...moduleFiles(config),
@@ -71,7 +75,7 @@ export function systemBase(
   return lean<JsonObject>({
     kernelArguments: lean<JsonObject>({ shouldExist: config.kernelArgs }),
     passwd: coreUser(config),
-    storage: { files: [...replaced.map((file) => ({ ...file, overwrite: true })), ...added] },
+    storage: { files: [...replaced, ...added] },
     systemd: { units: [{ name: LOCKSMITH, mask: true }] },
   });
 }

@@ -48,6 +48,13 @@ export function checkSettings(node: NodeSpec, problems: Problems): void {
   if (node.hostname.length > 64) {
     problems.error(node.locate("hostname"), "a hostname has at most 64 characters", 'move the rest to "domain"');
   }
+  if (node.maintenanceAddress) {
+    problems.warn(
+      node.locate("maintenanceAddress"),
+      "Flatcar has no maintenance mode, and is at its address from the first boot",
+      'remove it, or use "dial"',
+    );
+  }
   if (!node.netboot && node.installSnippets.length > 0) {
     problems.warn(
       node.locate("netboot"),

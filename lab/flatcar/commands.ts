@@ -80,6 +80,7 @@ function reload(node: FlatcarNode, [what = ""]: readonly string[]): void {
 function endTrial(node: FlatcarNode): void {
   node.trial?.timer.abort();
   node.trial = undefined;
+  node.files.delete(FLAGS.trialBegun);
   node.files.delete(FLAGS.onTrial);
 }
 
@@ -87,6 +88,7 @@ async function tryNetwork(node: FlatcarNode, [seconds]: readonly string[], input
   const trial = { unit: whole(input), timer: new AbortController() };
   endTrial(node);
   node.trial = trial;
+  node.files.set(FLAGS.trialBegun, "");
   node.machine.record("apply", { mode: "try" });
   sleep(Number(seconds) * 1000, undefined, { signal: AbortSignal.any([trial.timer.signal, node.boot.signal]) }).then(
     () => {

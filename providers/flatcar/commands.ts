@@ -16,6 +16,7 @@ export const FLAGS = {
   registered: "/var/lib/kubelet/pki/kubelet-client-current.pem",
   etcdData: "/var/lib/etcd/member",
   needsReboot: "/run/firesteel/needs-reboot",
+  trialBegun: "/run/systemd/network/89-firesteel-trial.network",
   onTrial: "/run/firesteel/on-trial",
   erased: "/run/firesteel/erased",
 } as const;
@@ -25,7 +26,7 @@ const SYSEXT = "/etc/extensions/kubernetes.raw";
 const MANIFESTS = "/etc/kubernetes/manifests";
 const SUMS = "/etc/firesteel/manifests.sha256";
 const PODS = "etcd kube-apiserver kube-controller-manager kube-scheduler";
-const TRIAL = "/run/systemd/network/89-firesteel-trial.network";
+const TRIAL = FLAGS.trialBegun;
 const TRIAL_MASK = "/run/systemd/network/90-firesteel.network.d";
 
 const kubeadm = '"/opt/firesteel/$1/kubeadm"';

@@ -8,6 +8,7 @@ import { getNode, waitForComponent } from "../kubernetes/nodes.js";
 import type { Driver, DriverOptions, Gap, Observation, Presence, Wanted } from "../rollout/driver.js";
 import { failure, messageOf, NotYet, waitFor } from "../wait.js";
 import { runningConfig } from "./changes.js";
+import { RECORD } from "./commands.js";
 import { fetchKubernetes, installFlannel, plan, settle, stage } from "./configure.js";
 import { FlatcarEtcd } from "./etcd.js";
 import { REACH_HINT, Session, STRANGER_HINT } from "./session.js";
@@ -159,11 +160,10 @@ export class FlatcarDriver implements Driver {
   }
 
   async observe(): Promise<Observation> {
-    const { access, operation } = this.session;
+    const { access } = this.session;
     const state = await this.session.look();
-    const config = runningConfig(state);
-    if (!config || !state.applied) throw failure(operation, "it has no config", 'run "pulumi up"');
-    const files = Object.keys(state.applied.digests).map((path) => state.digests[path]);
+    const config = runningConfig(state) ?? { editedFiles: [RECORD] };
+    const files = Object.keys(state.applied?.digests ?? {}).map((path) => state.digests[path]);
     return {
       osVersion: state.osVersion,
       kubeletVersion: state.sysextVersion ?? "",

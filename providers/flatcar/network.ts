@@ -1,6 +1,7 @@
 // A change of the machine's network, which undoes itself unless it is confirmed over a new connection.
 import { PATHS } from "../../components/flatcar/machine-files.js";
 import { failure, NotYet, waitFor } from "../wait.js";
+import { LOG } from "./commands.js";
 import { CommandFailed, REACH_HINT, type Session } from "./session.js";
 import { digestOf } from "./state.js";
 
@@ -10,18 +11,32 @@ export async function changeNetwork(session: Session, unit: string): Promise<voi
   const { operation } = session;
   const seconds = Math.round(Math.min(90, Math.max(10, operation.timeoutMs / 4000)));
   const former = session.addresses;
-  const deadline = Date.now() + seconds * 1000;
   operation.progress(`trying the new network settings for ${seconds}s`);
 
-  async function start(): Promise<void> {
-    // The change may cut off the answer.
-    await session.attempt("try-network", [String(seconds)], `${unit}end\n`, ANSWER_MS).catch((error: unknown) => {
-      if (!(error instanceof CommandFailed)) return;
-      throw failure(operation, `could not try the new network settings: ${error.message}`, "nothing was changed");
-    });
-  }
-
-  await start();
+  await waitFor(operation, "the trial to begin", REACH_HINT, async () => {
+    try {
+      await session.attempt(
+        "try-network",
+        [String(seconds)],
+        `${unit}end
+`,
+        ANSWER_MS,
+      );
+      return true;
+    } catch (error) {
+      if (error instanceof CommandFailed) {
+        throw failure(
+          operation,
+          `could not try the new network settings: ${error.message}`,
+          `see ${LOG} on the machine`,
+        );
+      }
+      // Either the change cut off the answer, or the command never arrived.
+      const state = await session.look().catch(() => undefined);
+      return state && !state.is.trialBegun ? new NotYet("the connection dropped") : true;
+    }
+  });
+  const deadline = Date.now() + seconds * 1000;
   session.addresses = [session.home];
   const isKept = await waitFor(operation, "it to answer with the new network settings", REACH_HINT, async () => {
     if (Date.now() > deadline) return false;
@@ -37,7 +52,7 @@ export async function changeNetwork(session: Session, unit: string): Promise<voi
   session.addresses = [...new Set([...former, session.home])];
   const { digests } = await waitFor(operation, "the network settings to be rolled back", REACH_HINT, async () => {
     const state = await session.look();
-    return state.is.onTrial ? new NotYet("they are still on trial") : state;
+    return state.is.trialBegun ? new NotYet("they are still on trial") : state;
   });
   if (digests[PATHS.network] === digestOf(PATHS.network, unit)) return;
   throw failure(

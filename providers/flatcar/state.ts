@@ -72,7 +72,7 @@ function readRecord(text: string | undefined, subject: string): Applied | undefi
   throw new UserError(
     Number(applied?.format) > RECORD_FORMAT
       ? `${subject}: a newer firesteel configured this machine (format ${applied?.format}); upgrade firesteel`
-      : `${subject}: ${RECORD} is damaged; delete it on the machine, and the next up writes it anew`,
+      : `${subject}: ${RECORD} is damaged; delete it on the machine, then run "pulumi refresh" and "pulumi up"`,
   );
 }
 

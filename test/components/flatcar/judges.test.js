@@ -89,6 +89,9 @@ describe.skipIf(!hasIgnition)("Ignition", () => {
     expect(readFileSync(join(root, "etc/systemd/system-preset/20-ignition.preset"), "utf8")).toBe(
       "enable installer.service\n",
     );
+    expect(readFileSync(join(root, "etc/systemd/system/installer.service"), "utf8")).toContain(
+      "ExecStart=/opt/installer\n",
+    );
     expect(JSON.parse(text).storage.disks[0].partitions[0].label).toBe(`a "b" c'd`);
   });
 });

@@ -78,7 +78,7 @@ describe("the two phases", () => {
 
   test("a control plane's config and boot entry stay small", () => {
     const { config, boot } = builtNode("cp1", flatcarCluster()).rendered;
-    expect(JSON.stringify([config, boot]).length).toBeLessThan(6000);
+    expect(JSON.stringify([config, boot]).length).toBeLessThan(5600);
   });
 });
 
@@ -128,6 +128,15 @@ describe("what is refused, and where", () => {
       [],
       isWarned ? [expect.stringContaining(`${device} is on the install disk`)] : [],
     ]);
+  });
+
+  test.each([
+    [{ maintenanceAddress: "10.1.9.9" }, "Flatcar has no maintenance mode"],
+    [{ kernelArgs: ["-console"] }, "is skipped on Flatcar"],
+    [{ netboot: false, installSnippets: [file("/etc/a")] }, "its installSnippets are not used"],
+    [{ snippets: [file("/etc/flatcar/update.conf")] }, "SERVER=disabled"],
+  ])("%j is warned of", (keys, message) => {
+    expect(build(worker(keys))).toMatchObject({ errors: [], warnings: [expect.stringContaining(message)] });
   });
 
   test("control planes share one ClusterConfiguration", () => {
@@ -232,7 +241,7 @@ describe("each key is live, needs a reboot, or waits for a reinstall", () => {
 
 test("explain gives each value's line, and what it overrode", () => {
   const files = {
-    "a.yaml": "storage:\n  files:\n    - path: /etc/hostname\n      mode: 0600\n",
+    "a.yaml": "storage:\n  files:\n    - path: /etc/hostname\n      overwrite: false\n",
     "b.yaml": "kind: KubeletConfiguration\ncgroupDriver: cgroupfs\n",
   };
   const data = worker(
@@ -245,7 +254,7 @@ test("explain gives each value's line, and what it overrode", () => {
     const { value, at, overrode } = entries.find((entry) => entry.path === path);
     return [value, at && formatLocation(at).replace(/.*\//, ""), overrode.map((origin) => origin.value)];
   };
-  expect(explained('storage.files["/etc/hostname"].mode')).toEqual([0o600, "a.yaml:4:13", [0o644]]);
+  expect(explained('storage.files["/etc/hostname"].overwrite')).toEqual([false, "a.yaml:4:18", [true]]);
   expect(explained("KubeletConfiguration.cgroupDriver")).toEqual(["cgroupfs", "b.yaml:2:15", ["systemd"]]);
   expect(explained("nodeLabels.zone")).toEqual(["b", expect.stringMatching(/^cluster\.yaml:/), ["a"]]);
   expect(explained("KubeletConfiguration.clusterDomain")).toEqual(["cluster.local", undefined, []]);

@@ -281,7 +281,9 @@ describe.skipIf(!hasHost)("a worker", () => {
     const failed = expect(rig.change(edit, options)).rejects.toThrow(/did not answer.*rolled back/);
     await eventually(() => expect(host.has("run/firesteel/on-trial")).toBe(true));
     expect(host.read(trial)).toContain("Address=10.1.60.99/16");
-    const now = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 31_000);
+    // The clock runs on from just past the trial's 30 s, which begin once the driver has dialled the new address.
+    await eventually(() => expect(next.dialled).toBe(true));
+    const now = vi.spyOn(Date, "now").mockImplementation(() => performance.timeOrigin + performance.now() + 31_000);
     await shell(rig, "bash /rollback");
     await failed.finally(() => now.mockRestore());
     expect([host.has(trial), host.read(unit).includes("10.1.60.11/16")]).toEqual([false, true]);

@@ -27,6 +27,7 @@ export async function startRelay(port) {
   const sockets = new Set();
   const relay = { isOpen: true, cut: () => void [...sockets].map((socket) => socket.destroy()) };
   const server = createTcpServer((socket) => {
+    relay.dialled = true;
     if (!relay.isOpen) return socket.destroy();
     const upstream = connect(port, "127.0.0.1");
     for (const [from, to] of [
