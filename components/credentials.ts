@@ -27,13 +27,9 @@ export function talosconfigOf({ spec, roster }: BuiltCluster, clients: Clients):
     : undefined;
 }
 
-export function joinCredentialsOf({ spec }: BuiltCluster, bundle: Bundle, clients: Clients): string {
-  const credentials: JoinCredentials = {
-    format: STATE_FORMAT,
-    owner: ownerOf(spec),
-    bundle: workerBundle(bundle),
-    clients,
-  };
+export function joinCredentialsOf({ spec, roster }: BuiltCluster, bundle: Bundle, clients: Clients): string {
+  const owner = ownerOf({ ...spec, kubernetes: { ...spec.kubernetes, cni: roster.settings.cni } });
+  const credentials: JoinCredentials = { format: STATE_FORMAT, owner, bundle: workerBundle(bundle), clients };
   return JSON.stringify(credentials);
 }
 

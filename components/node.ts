@@ -63,7 +63,8 @@ export class Node extends pulumi.ComponentResource {
       cluster,
       name: outline.name,
       macs: json(({ record }) => record.macs),
-      entry: json(({ rendered }) => rendered.boot),
+      // Where an asset comes from is no concern of the provider's, and would only fill the state.
+      entry: json(({ rendered: { boot } }) => boot && { ...boot, assets: boot.assets.map(({ path }) => ({ path })) }),
     };
     const profile = netboot ? [new BootProfile(name, props, { parent: this, dependsOn: [roster] })] : [];
     this.boot = [...profile, ...hook("powerOn", [roster, ...profile])];

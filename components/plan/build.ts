@@ -3,6 +3,7 @@ import { isAbsolute, join } from "node:path";
 import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import type { Problems } from "../spec/problems.js";
 import type { RenderedNode } from "../spec/renderer.js";
+import { installsFlannel } from "../talos/index.js";
 import type { ClusterRecord, ManifestsRecord, NodeRecord, RosterRecord } from "./records.js";
 import { rendererFor } from "./renderers.js";
 
@@ -60,6 +61,7 @@ function fromProject<T extends object>(value: T, keys: readonly string[], direct
 
 function settingsOf(spec: ClusterSpec, nodes: readonly BuiltNode[]): ClusterRecord {
   const { boot, directory, features } = spec;
+  const talosControlPlane = nodes.find(({ record }) => record.role === "controlplane" && record.os === "talos");
   const pems = ["ca", "cert", "key"];
   const schematics = nodes.flatMap(({ rendered: { facts, schematicText } }) =>
     facts.schematic && schematicText ? [[facts.schematic, schematicText]] : [],
@@ -69,7 +71,8 @@ function settingsOf(spec: ClusterSpec, nodes: readonly BuiltNode[]): ClusterReco
     endpoint: spec.endpoint,
     kubernetesVersion: spec.kubernetes.version,
     kubernetesDial: spec.kubernetes.dial,
-    cni: spec.kubernetes.cni,
+    // A patch may have turned it off, and then no node turns Ready by itself.
+    cni: talosControlPlane && !installsFlannel(talosControlPlane.rendered.config) ? "none" : spec.kubernetes.cni,
     controlPlaneOs: spec.controlPlaneOs,
     protect: spec.protect,
     acknowledge: spec.acknowledge,

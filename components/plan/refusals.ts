@@ -1,6 +1,6 @@
 // The edits that are refused before any machine is touched. They are judged by the rendered facts, so a patch is no way around.
 import semver from "semver";
-import { kubernetesFault } from "../talos/versions.js";
+import { kubernetesFault, upgradeFault } from "../talos/versions.js";
 import { consent, isReinstall, minorOf, someOf } from "./consequence.js";
 import { digestOf } from "./digest.js";
 import type { NodePlan, NodeRecord, RosterRecord } from "./records.js";
@@ -56,7 +56,7 @@ function* downgrades(before: NodeRecord, after: NodeRecord): Generator<Objection
   const step = minorStep(before.osVersion, after.osVersion);
   if (step >= 0 || isReinstall(before, after)) return;
   const reason = `${before.osVersion} to ${after.osVersion} is a downgrade of the system`;
-  if (after.os === "talos" && step < -1)
+  if (after.os === "talos" && upgradeFault(before.osVersion, after.osVersion))
     yield { reason: `${reason}, further than its installer goes`, hint: "go one minor version at a time" };
   else
     yield {

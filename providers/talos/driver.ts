@@ -23,6 +23,7 @@ import { TalosEtcd } from "./etcd.js";
 import { hasCode, TalosLink } from "./link.js";
 import { maskRunning } from "./masking.js";
 import { reboot, upgrade } from "./restart.js";
+import { changeWorkerTaints } from "./taints.js";
 
 const STRANGER_HINT = "check the node's address and MAC; a machine of another cluster must be reset first";
 const COMPONENTS = [
@@ -161,10 +162,11 @@ export class TalosDriver implements Driver {
     }
   }
 
-  async apply({ config, joins }: Wanted, gap: Gap): Promise<void> {
+  async apply({ config, joins, kubernetes }: Wanted, gap: Gap): Promise<void> {
     const { link } = this;
     const wanted = joinConfig(config, joins);
     link.operation.progress("applying its config");
+    if (link.node.role === "worker") await changeWorkerTaints(link, wanted, kubernetes);
     if (!gap.reboot && !gap.os) return gap.network ? tryConfig(link, wanted) : applyConfig(link, wanted, "no-reboot");
     try {
       if (gap.network)
