@@ -6,59 +6,18 @@ const fs = require("node:fs");
 const { tmpdir } = require("node:os");
 const { join } = require("node:path");
 const { stringify } = require("yaml");
-const { findTool } = require("../bin/load.js")("lab/tools.js");
+const { installTool } = require("../bin/load.js")("lab/tools.js");
+const { ENDPOINT, GLOBAL, ROLE, machines, writeProject } = require("./project.js");
 
 const NODES = Number(process.argv[2] ?? 1000);
 /** Each call of talosctl costs the same, so its loop is timed on this many nodes and scaled. */
 const LOOP = Math.min(NODES, 50);
 const FIRESTEEL = join(__dirname, "../bin/firesteel.js");
-const ENDPOINT = "https://kube.bench.example:6443";
 const root = fs.mkdtempSync(join(tmpdir(), "firesteel-bench-"));
 
-const GLOBAL = { machine: { sysctls: { "vm.swappiness": "1" }, time: { servers: ["ntp.example"] } } };
-const ROLE = {
-  machine: { kubelet: { extraArgs: { "max-pods": "200" }, extraConfig: { serializeImagePulls: false } } },
-};
-
-function machines(count) {
-  return Array.from({ length: count }, (_, index) => {
-    const [high, low] = [Math.floor(index / 250) + 1, (index % 250) + 1];
-    return {
-      name: `n${index}`,
-      role: index < 3 ? "controlplane" : "worker",
-      mac: `52:54:00:00:${[high, low].map((byte) => byte.toString(16).padStart(2, "0")).join(":")}`,
-      ip: `10.1.${high}.${low}`,
-      patch: { machine: { nodeLabels: { rack: `r${high}`, slot: `s${low}` } } },
-    };
-  });
-}
-
-/** A cluster whose every node has three layers of patches: the global file, its role's, and a file of its own. */
 function project(count) {
   const folder = join(root, String(count));
-  const all = machines(count);
-  const group = (role) => ({
-    role,
-    nodes: Object.fromEntries(
-      all.filter((node) => node.role === role).map(({ name, mac, ip }) => [name, { mac, address: `${ip}/16` }]),
-    ),
-  });
-  const files = {
-    "cluster.yaml": {
-      name: "bench",
-      endpoint: ENDPOINT,
-      kubernetes: { version: "v1.34.3" },
-      talos: { version: "v1.12.6" },
-      defaults: { installDisk: "/dev/sda", gateway: "10.1.0.1" },
-      groups: { control: group("controlplane"), workers: group("worker") },
-    },
-    "patches/global.yaml": GLOBAL,
-    "patches/controlPlane.yaml": ROLE,
-    "patches/worker.yaml": ROLE,
-    ...Object.fromEntries(all.map(({ name, patch }) => [`patches/${name}.yaml`, patch])),
-  };
-  fs.mkdirSync(join(folder, "patches"), { recursive: true });
-  for (const [name, data] of Object.entries(files)) fs.writeFileSync(join(folder, name), stringify(data));
+  writeProject(folder, count);
   return folder;
 }
 
@@ -134,8 +93,8 @@ function talhelper(program) {
 }
 
 try {
-  const talosctl = findTool("talosctl");
-  if (!talosctl) throw new Error("this benchmark needs talosctl; npm run bench installs it");
+  const talosctl = installTool("talosctl");
+  if (!talosctl) throw new Error("this benchmark needs talosctl, or micromamba to install it");
   timed(talosctl, ["gen", "secrets"], root);
   const small = project(5);
   const validate = median(5, () => timed(process.execPath, [FIRESTEEL, "validate", "cluster.yaml"], small));
