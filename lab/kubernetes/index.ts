@@ -21,8 +21,6 @@ export interface KubernetesHooks {
   onDrained(node: string): void;
   /** A CNI has appeared, so nodes have turned Ready. */
   onCni?(): void;
-  /** A client has changed an object. */
-  onWritten?(): void;
 }
 
 export interface ControlPlaneSettings {
@@ -149,7 +147,6 @@ export class SimulatedKubernetes {
         body: text ? JSON.parse(text) : undefined,
       });
       this.settle();
-      if (request.method !== "GET") this.hooks.onWritten?.();
     } catch (error) {
       const { code, reason, message, details } =
         error instanceof Refusal ? error : new Refusal(400, "BadRequest", messageOf(error));
