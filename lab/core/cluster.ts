@@ -28,6 +28,10 @@ export interface ControlPlane {
   readonly bootstrapToken?: string | undefined;
 }
 
+interface DaemonSet extends KubernetesObject {
+  spec?: { template?: { spec?: { containers?: { image?: string }[] } } };
+}
+
 /** The port that stands for a cluster's endpoint. It is open before the cluster, and its CA, exist. */
 export interface Endpoint {
   readonly api: SimulatedKubernetes;
@@ -37,7 +41,11 @@ export interface Endpoint {
 export async function openEndpoint(world: World): Promise<Endpoint> {
   const endpoint: Endpoint = {
     api: await SimulatedKubernetes.start({
-      isAvailable: () => endpoint.cluster?.isApiUp === true,
+      isAvailable() {
+        // The server also asks between acting on a request and answering it.
+        endpoint.cluster?.noticeProxy();
+        return endpoint.cluster?.isApiUp === true;
+      },
       onDrained: (name) => endpoint.cluster?.machineOf(name)?.record("drain"),
       onCni: () => world.changed(),
     }),
@@ -48,6 +56,7 @@ export async function openEndpoint(world: World): Promise<Endpoint> {
 export class Cluster {
   private etcds: Etcd[] = [];
   private endpoint: Endpoint | undefined;
+  private proxyVersion: string | undefined;
   private readonly controlPlanes = new Map<Boot, ControlPlane>();
   private readonly kubelets = new Map<Boot, Kubelet>();
   /** What the API server was last told of each boot. */
@@ -156,6 +165,16 @@ export class Cluster {
   drain(boot: Boot): void {
     const name = this.kubelets.get(boot)?.name;
     if (name && this.api && this.isApiUp && cordon(this.api, name)) boot.machine.record("drain", { by: "itself" });
+  }
+
+  /** Journals `kubernetes` for the first control plane when the image of kube-proxy's DaemonSet has a new tag. */
+  noticeProxy(): void {
+    const daemonSet = this.api?.store.get<DaemonSet>("apps/DaemonSet", "kube-system", "kube-proxy");
+    const version = daemonSet?.spec?.template?.spec?.containers?.[0]?.image?.split("@")[0]?.split(":").at(-1);
+    if (version && this.proxyVersion && version !== this.proxyVersion) {
+      this.etcd?.members[0]?.machine.record("kubernetes", { component: "kube-proxy", version });
+    }
+    this.proxyVersion = version;
   }
 
   settle(): void {

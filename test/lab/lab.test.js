@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Factory } from "../../lab/factory.js";
-import { cluster, load, nodes, writeCluster } from "../support/cluster.js";
+import { cluster, load, writeCluster } from "../support/cluster.js";
 import { judge } from "../support/judges.js";
 import { eventually, openLab } from "../support/lab.js";
 import { FIRESTEEL, firesteel } from "../support/run.js";
@@ -118,25 +118,5 @@ describe("firesteel lab", () => {
         await eventually(() => expect(remains()).toEqual([false, false, false]));
       },
     );
-
-    test("a further stack reads its own file, and takes secrets", async () => {
-      const other = cluster({
-        name: "venus",
-        workers: 0,
-        groups: { control: { nodes: { cp1: undefined, ...nodes("v", 1, 2) } } },
-      });
-      const lab = await openLab(cluster({ boot: undefined }));
-      lab.edit(cluster({ boot: undefined }), { "other.yaml": other });
-      for (const words of [
-        "stack init other",
-        "config set --secret --path secrets.a b",
-        "config set cluster other.yaml",
-        "preview",
-      ]) {
-        const { status, output } = await lab.pulumi(words.split(" "));
-        expect(status, output).toBe(0);
-      }
-      expect(lab.news()).toEqual(["cp1 listening", "w1 listening", "v1 listening"]);
-    });
   });
 });

@@ -40,6 +40,7 @@ export class TalosClient {
     this.connection = new Connection(hostPort, credential, timeoutMs, node);
   }
 
+  /** Call it after a failure too: a client that cannot connect keeps redialling until then. */
   close(): void {
     this.connection.close();
   }

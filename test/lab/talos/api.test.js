@@ -1,4 +1,6 @@
 import { X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:https";
 import { status } from "@grpc/grpc-js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { issueClients } from "../../../providers/pki/clients.js";
@@ -113,6 +115,18 @@ describe("a running cluster", () => {
     await eventually(() => expect(node().status.nodeInfo.kubeletVersion).toBe("v1.34.4"));
     expect(node().metadata.labels).not.toHaveProperty("rack");
     expect(rig.news("reboot", "kubernetes")).toEqual(["w1 kubernetes"]);
+  });
+
+  test("a new image for kube-proxy is journalled", async () => {
+    const { api } = rig.lab.world.endpointOf("mercury");
+    const [{ objects }] = (await rig.admin("cp1").bootstrapManifests()).filter(({ id }) => id.includes("proxy"));
+    const path = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy";
+    const { ca, crt: cert, key } = rig.credentials.kubernetes;
+    const headers = { "content-type": "application/merge-patch+json" };
+    const call = request(`https://${api.address}${path}`, { method: "PATCH", headers, ca, cert, key, agent: false });
+    const [response] = await once(call.end(JSON.stringify(objects[0]).replace("v1.34.3", "v1.34.4")), "response");
+    expect(response.resume().statusCode).toBe(200);
+    expect(rig.events("cp1", "kubernetes")).toMatchObject([{ component: "kube-proxy", version: "v1.34.4" }]);
   });
 
   test("a staged config waits for the reboot, which gives a new boot ID", async () => {

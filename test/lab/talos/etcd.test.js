@@ -15,8 +15,7 @@ test("no member is added while one is unreachable, and none is upgraded", async 
   const cp1 = rig.admin("cp1");
   await rig.setFault("cp3", "dead");
   const changes = { groups: { control: { nodes: nodes("cp", 4, 0) } } };
-  await rig.render(changes);
-  await rig.install("cp4", changes);
+  await rig.install("cp4", await rig.render(changes));
   await eventually(async () => {
     expect((await etcdService(rig.admin("cp4"))).events.events[0].msg).toContain("unhealthy cluster");
   });
@@ -54,8 +53,7 @@ test("a control plane that has not joined founds a second etcd if it is told to"
   await failsWith(rig.admin("cp1").bootstrap({ recover: false }), status.ALREADY_EXISTS);
   await rig.setFault("cp1", "dead");
   const changes = { groups: { control: { nodes: nodes("cp", 2, 0) } } };
-  await rig.render(changes);
-  await rig.install("cp2", changes);
+  await rig.install("cp2", await rig.render(changes));
   await eventually(() => rig.admin("cp2").bootstrap({ recover: false }));
   expect(rig.events("cp2", "bootstrap")).toMatchObject([{ second: true }]);
 });

@@ -1,6 +1,6 @@
 // Drives simulated Talos machines through the client alone, with no Pulumi and no rollout.
 import { createRequire } from "node:module";
-import { afterAll, expect } from "vitest";
+import { afterEach, expect } from "vitest";
 import { quickBundle } from "../../support/bundle.js";
 import { cluster, edit, load } from "../../support/cluster.js";
 import { eventually, openLab } from "../../support/lab.js";
@@ -14,7 +14,8 @@ const { issueClients } = built("providers/pki/clients.js");
 const { TalosClient } = built("providers/talos/api/client.js");
 
 const clients = [];
-afterAll(() => {
+// A client that was turned away keeps redialling until it is closed.
+afterEach(() => {
   for (const client of clients.splice(0)) client.close();
 });
 
@@ -59,17 +60,18 @@ export async function openRig(settings = {}, options = {}) {
     becomes: (name, state) => eventually(() => expect(rig.state(name)).toBe(state)),
     events: (name, event) => lab.journal.filter((entry) => entry.node === name && entry.event === event),
     sees: (name, event, times = 1) => eventually(() => expect(rig.events(name, event)).toHaveLength(times)),
-    async install(name, changes) {
+    async install(name, rendered) {
       const installs = rig.events(name, "install").length;
       await rig.becomes(name, "maintenance");
-      const data = (await render(changes)).config(name);
+      const data = (rendered ?? (await render())).config(name);
       await eventually(() => rig.blank(name).disks());
       await rig.blank(name).applyConfiguration({ data, ...auto });
       await rig.sees(name, "install", installs + 1);
     },
     async start() {
       const names = lab.lab.machines().map(({ name }) => name);
-      await Promise.all(names.map((name) => rig.install(name)));
+      const rendered = await render();
+      await Promise.all(names.map((name) => rig.install(name, rendered)));
       await eventually(() => rig.admin("cp1").bootstrap({ recover: false }));
       for (const name of names) await rig.becomes(name, "ready");
       lab.news();
