@@ -42,7 +42,13 @@ export function redirect(spec: ClusterSpec, to: Redirection): ClusterSpec {
       manifests: spec.kubernetes.manifests.filter((manifest) => manifest.url === undefined),
     },
     talos: spec.talos && { ...spec.talos, factoryDial: to.factory },
-    boot: spec.boot && { ...spec.boot, url: to.bootUrl, store: { directory: to.store } },
+    // Key by key, so that no further way to the real boot server comes along.
+    boot: spec.boot && {
+      url: to.bootUrl,
+      store: { directory: to.store },
+      cachedInstall: spec.boot.cachedInstall,
+      downloadProtocol: spec.boot.downloadProtocol,
+    },
     features: {
       ...spec.features,
       backup: { ...backup, directory: to.snapshots, s3: backup?.s3 && { ...backup.s3, ...to.s3 } },
