@@ -1,0 +1,49 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import semver from "semver";
+import { tryPulumi } from "../stack.js";
+import { type Finding, fault, note, ok } from "./finding.js";
+
+const OLDEST_TESTED = "3.125.0";
+
+interface About {
+  readonly cliAbout?: { readonly version?: string };
+  readonly backend?: { readonly name?: string } | null;
+  readonly errors?: readonly string[] | null;
+}
+
+export function checkNode(): Finding {
+  const wanted: string = require("firesteel/package.json").engines.node;
+  return semver.satisfies(process.version, wanted)
+    ? ok("Node", process.version)
+    : fault("Node", `${process.version} is not supported`, `install one of ${wanted}`);
+}
+
+/** Asked in an empty project, since only there does Pulumi look for its Node language host. */
+async function askPulumi(): Promise<About> {
+  const project = mkdtempSync(join(tmpdir(), "firesteel-doctor-"));
+  try {
+    writeFileSync(join(project, "Pulumi.yaml"), "name: doctor\nruntime: nodejs\n");
+    return JSON.parse((await tryPulumi(["about", "--json", "--cwd", project])).stdout);
+  } finally {
+    rmSync(project, { recursive: true, force: true });
+  }
+}
+
+export async function checkPulumi(): Promise<Finding[]> {
+  const about = await askPulumi().catch(() => undefined);
+  if (!about) return [fault("Pulumi", '"pulumi about" cannot be run', "install the Pulumi CLI and put it on PATH")];
+  const version = semver.coerce(about.cliAbout?.version);
+  return [
+    version && semver.gte(version, OLDEST_TESTED)
+      ? ok("Pulumi", `v${version}`)
+      : note("Pulumi", `its version is ${version ?? "unknown"}; the oldest that is tested is ${OLDEST_TESTED}`),
+    about.backend
+      ? ok("Pulumi login", "logged in")
+      : fault("Pulumi login", "no backend answers", 'run "pulumi login", or "pulumi login --local"'),
+    about.errors?.some((error) => error.includes("no language plugin"))
+      ? fault("Pulumi language host", "pulumi-language-nodejs is missing", "install Pulumi's own release, which has it")
+      : ok("Pulumi language host", "found"),
+  ];
+}

@@ -1,0 +1,28 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import Ajv from "ajv";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { edit } from "./support/cluster.js";
+import { ROOT } from "./support/run.js";
+
+const require = createRequire(import.meta.url);
+const read = (file) => readFileSync(join(ROOT, file), "utf8");
+const stack = (name) => parse(read(`stacks/${name}/cluster.yaml`));
+
+test.each(Object.entries(require("../scripts/reference.js")))("%s is as scripts/reference.js writes it", (file, text) =>
+  expect(read(file)).toBe(text),
+);
+
+describe("cluster.schema.json, by ajv", () => {
+  const accepts = new Ajv().compile(JSON.parse(read("cluster.schema.json")));
+  test.each(["talos", "flatcar", "mixed"])("accepts stacks/%s", (name) => expect(accepts(stack(name))).toBe(true));
+  test.each([
+    [{ "x-a": [1], defaults: { nodeLabels: { a: 1.3, b: true, c: null }, gateway: null, wipe: "${var:a}" } }, true],
+    [{ protekt: true }, false],
+    [{ kubernetes: undefined }, false],
+    [{ groups: { workers: { role: "wroker" } } }, false],
+    [{ groups: { workers: { nodes: { w1: { instalDisk: "/dev/sda" } } } } }, false],
+  ])("%j gives %s", (changes, expected) => expect(accepts(edit(stack("talos"), changes))).toBe(expected));
+});
