@@ -58,6 +58,7 @@ const store = z.strictObject({
 
 const boot = z.strictObject({
   url: v.baseUrl.describe("The boot server, as the machines reach it."),
+  dial: v.baseUrl.optional().describe("Where Pulumi reaches the boot server, if not at `url`."),
   store: store.describe("Where profiles are written: one of `directory`, `grpc` and `etcd`."),
   cachedInstall: z
     .boolean()
