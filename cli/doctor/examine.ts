@@ -41,9 +41,7 @@ async function* checkCluster({ roster, entries, fleet }: Patient): AsyncGenerato
   const { boot } = roster.settings;
   const store = boot && (await checkStore(fleet?.bootStore ?? boot.store));
   if (store) yield store.finding;
-  // A lab moves `url` to its own server, and the file's `dial` would lead out of it.
-  const dial = process.env.FIRESTEEL_ADJUST ? undefined : boot?.dial;
-  if (boot) yield* await checkServer(dial ?? boot.url, entries);
+  if (boot) yield* await checkServer(boot.dial ?? boot.url, entries);
   const limit = pLimit(32);
   yield* roster.nodes.map((node) =>
     limit(async () => {
