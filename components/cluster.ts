@@ -8,9 +8,20 @@ import { NodeGroup } from "./node-group.js";
 import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.js";
 import { digestOf } from "./plan/digest.js";
 import { type Built, configuredSecrets, sourceOf } from "./source.js";
+import { secretNames } from "./spec/references.js";
 
 function byName<T>({ nodes }: Built, pick: (node: Built["nodes"][number]) => T): Record<string, T> {
   return Object.fromEntries(nodes.map((node) => [node.spec.name, pick(node)]));
+}
+
+function revisionOf({ record, rendered }: Built["nodes"][number]): [digest: string, secrets: string] {
+  const config = JSON.stringify(rendered.config);
+  return [
+    digestOf([JSON.stringify(record), config]),
+    secretNames(config)
+      .map((name) => `\${secret:${name}}`)
+      .join(""),
+  ];
 }
 
 /** A Kubernetes cluster on bare metal, from a cluster.yaml or from arguments of the same shape. */
@@ -44,8 +55,9 @@ export class Cluster extends pulumi.ComponentResource {
         cluster: name,
         settings: json((built) => built.roster.settings),
         nodes: json((built) => byName(built, ({ record }) => record)),
-        revisions: json((built) =>
-          byName(built, ({ record, rendered }) => digestOf([JSON.stringify(record), JSON.stringify(rendered.config)])),
+        revisions: json((built) => byName(built, revisionOf)),
+        controlPlanes: json((built) =>
+          byName(built, ({ record, rendered }) => (record.role === "controlplane" ? rendered.config : undefined)),
         ),
         secrets: pulumi.secret(JSON.stringify(configuredSecrets())),
         joined,

@@ -5,6 +5,9 @@ import { hookCommand, hookFacts, hookSecrets } from "./plan/hooks.js";
 import { configuredSecrets } from "./source.js";
 import type { Outline } from "./spec/load.js";
 
+/** The output of a hook that has not run yet, because its node is paused. */
+const HELD = "firesteel-paused";
+
 export interface NodeArgs {
   /** The Cluster's resource name. */
   readonly cluster: string;
@@ -43,7 +46,8 @@ export class Node extends pulumi.ComponentResource {
       // Loaded only here, so that a stack without hooks does not need the plugin.
       const { local } = require("@pulumi/command") as typeof import("@pulumi/command");
       const written = built.apply(({ spec }) => spec.hooks[kind] ?? "true");
-      const command = built.apply(({ spec }) => (spec.paused ? "true" : hookCommand(spec.hooks[kind] ?? "true")));
+      const command = (ifPaused: string, prefix = ""): pulumi.Output<string> =>
+        built.apply(({ spec }) => (spec.paused ? ifPaused : prefix + hookCommand(spec.hooks[kind] ?? "true")));
       const environment = pulumi
         .all([built.apply(({ record }) => hookFacts(kind, record)), written])
         .apply(([facts, text]) => {
@@ -53,8 +57,13 @@ export class Node extends pulumi.ComponentResource {
           ]);
           return pulumi.output({ ...facts, ...Object.fromEntries(secrets) } as Record<string, string>);
         });
-      // Without `update`, an edit would run `create` again on a machine that is at work.
-      const commands = kind === "afterRemove" ? { delete: command } : { create: command, update: "true" };
+      // An update runs the hook only where a pause held it back; Pulumi would otherwise run `create` at every edit.
+      const update = command(
+        'printf %s "$PULUMI_COMMAND_STDOUT"',
+        `[ "$PULUMI_COMMAND_STDOUT" = ${HELD} ] || exit 0\n`,
+      );
+      const commands =
+        kind === "afterRemove" ? { delete: command("true") } : { create: command(`printf ${HELD}`), update };
       const options = { parent: this, dependsOn, additionalSecretOutputs: ["stdout", "stderr"] };
       return [new local.Command(`${name}-${kind}`, { ...commands, environment, logging: "none" }, options)];
     };

@@ -66,8 +66,11 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
   const treeOf = (value: unknown): Tree =>
     fromJson(value, (path) => ({ file: `Cluster "${name}": ${formatPath(path) || "arguments"}`, line: 0, col: 0 }));
 
+  const reading = new Problems();
+
   function build(tree: Tree, owner: Owner | undefined, only?: ReadonlySet<string>): Built {
     const problems = new Problems();
+    for (const error of reading.errors) problems.add(error);
     const spec = resolveCluster(tree, { directory, owner, only }, problems);
     const built = spec && buildCluster(problems.errorCount === 0 ? adjust(spec) : spec, problems);
     reportMissingSecrets(problems);
@@ -77,20 +80,19 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
     return { ...(built as BuiltCluster), byName: new Map(nodes.map((node) => [node.spec.name, node])) };
   }
 
-  const problems = new Problems();
   const pending: Path[] = [];
   const tree =
     data.file === undefined
       ? treeOf(mapPending(data, (path) => pending.push(path) && "unknown"))
-      : readClusterFile(data.file, problems);
+      : readClusterFile(data.file, reading);
   for (const path of pending.filter((each) => isStructural(each))) {
-    problems.error(
+    reading.error(
       treeOf(undefined).at,
       `${formatPath(path)} is an Output or a Promise, but decides which resources exist`,
       "give a plain value",
     );
   }
-  failOnErrors(problems);
+  if (!tree || pending.length > 0) failOnErrors(reading);
   const whole = (cluster: pulumi.Output<Built>) => ({
     cluster,
     node: (node: string) => cluster.apply(({ byName }) => byName.get(node) as BuiltNode),

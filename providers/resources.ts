@@ -55,7 +55,7 @@ export class Secrets extends Resource {
 export class Roster extends Resource {
   constructor(
     name: string,
-    props: Props<"settings" | "nodes" | "revisions" | "secrets" | "joined">,
+    props: Props<"settings" | "nodes" | "revisions" | "controlPlanes" | "secrets" | "joined">,
     opts: pulumi.CustomResourceOptions,
   ) {
     super("Roster", name, props, opts);

@@ -12,10 +12,12 @@ export function define(command: Command): void {
       const [state, { roster, configs }] = await Promise.all([saved, readWanted(options, saved)]);
       const fleet = await openFleet(options, state, roster);
       const { inspectNodes } = await import("../status/inspect.js");
-      const nodes = await inspectNodes(fleet, configs).finally(() => fleet.close());
+      const { nodes, unlisted } = await inspectNodes(fleet, configs).finally(() => fleet.close());
       const { statusTable } = await import("../status/table.js");
       console.log(
-        options.json ? JSON.stringify({ cluster: roster.settings.name, nodes }, null, 2) : statusTable(nodes),
+        options.json
+          ? JSON.stringify({ cluster: roster.settings.name, nodes, unlisted }, null, 2)
+          : statusTable(nodes, unlisted),
       );
     });
 }

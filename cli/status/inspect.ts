@@ -78,12 +78,15 @@ async function ask(
   };
 }
 
-export async function inspectNodes(fleet: Fleet, configs: ReadonlyMap<string, JsonObject>): Promise<NodeReport[]> {
+export async function inspectNodes(
+  fleet: Fleet,
+  configs: ReadonlyMap<string, JsonObject>,
+): Promise<{ nodes: NodeReport[]; unlisted: string[] }> {
   const statuses = await listNodes(fleet.kubernetes).then(
     (list) => new Map(list.map((status) => [status.name, status])),
     (error: unknown) => `the Kubernetes API does not answer: ${messageOf(error)}`,
   );
-  return pLimit(32).map(fleet.nodes, async (node) => {
+  const nodes = await pLimit(32).map(fleet.nodes, async (node) => {
     if (node.paused) return unasked(node, "paused", null);
     const status =
       typeof statuses === "string" ? statuses : (statuses.get(node.nodeName) ?? "Kubernetes has no such Node");
@@ -94,4 +97,8 @@ export async function inspectNodes(fleet: Fleet, configs: ReadonlyMap<string, Js
       .catch(look)
       .catch((error: unknown) => unasked(node, "unhealthy", messageOf(error)));
   });
+  // The Nodes of a `join` stack's owner are no news to it.
+  const listed = new Set(fleet.nodes.map(({ nodeName }) => nodeName));
+  const all = typeof statuses === "string" || fleet.settings.join ? [] : [...statuses.keys()];
+  return { nodes, unlisted: all.filter((name) => !listed.has(name)) };
 }

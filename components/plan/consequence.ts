@@ -144,7 +144,7 @@ export function planNode(
   if (isReinstall(before.node, node)) {
     return {
       consequence: "reinstall",
-      summary: `is drained, wiped and installed anew with ${system}`,
+      summary: `is drained, wiped and ${node.netboot ? "installed" : "set up"} anew with ${system}`,
       reboots: true,
       wipes: true,
     };

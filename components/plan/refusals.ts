@@ -34,9 +34,13 @@ function minorStep(from: string, to: string): number {
   return a && b ? (b.major - a.major) * 100 + b.minor - a.minor : 0;
 }
 
+/** A Talos machine that does not boot from the network keeps its installed system through a reset. */
+const getsNewSystem = (before: NodeRecord, after: NodeRecord): boolean =>
+  isReinstall(before, after) && (after.netboot || after.os === "flatcar");
+
 function* skips(before: NodeRecord, after: NodeRecord): Generator<Objection> {
   const hint = "go one minor version at a time, with an up for each";
-  if (after.os === "talos" && !isReinstall(before, after) && minorStep(before.osVersion, after.osVersion) > 1) {
+  if (after.os === "talos" && !getsNewSystem(before, after) && minorStep(before.osVersion, after.osVersion) > 1) {
     yield { reason: `Talos ${before.osVersion} to ${after.osVersion} skips a minor version`, hint };
   }
   const [from = "", to = ""] = [before.apiServerVersion, after.apiServerVersion];
@@ -54,7 +58,7 @@ function* downgrades(before: NodeRecord, after: NodeRecord): Generator<Objection
       hint: `stay on ${minorOf(from)}`,
     };
   const step = minorStep(before.osVersion, after.osVersion);
-  if (step >= 0 || isReinstall(before, after)) return;
+  if (step >= 0 || getsNewSystem(before, after)) return;
   const reason = `${before.osVersion} to ${after.osVersion} is a downgrade of the system`;
   if (after.os === "talos" && upgradeFault(before.osVersion, after.osVersion))
     yield { reason: `${reason}, further than its installer goes`, hint: "go one minor version at a time" };
@@ -98,6 +102,17 @@ function* nodeSettings(before: NodeRecord, after: NodeRecord): Generator<Objecti
   if (before.encryption !== after.encryption && !isReinstall(before, after)) {
     const reason = "the encryption of installed disks changes, which can lock the node out of them";
     yield { reason, hint: reinstall, acknowledge: `encryption-${digestOf(after.encryption ?? "none", 6)}` };
+  }
+  if (
+    isReinstall(before, after) &&
+    !getsNewSystem(before, after) &&
+    before.installOnly.installDisk !== after.installOnly.installDisk
+  ) {
+    const hint = "remove the node, clear its old disk, boot it from the ISO, and add it again";
+    yield {
+      reason: "a reset leaves Talos on the old install disk, since the machine does not boot from the network",
+      hint,
+    };
   }
   if (isFlatcar && before.endpoint !== after.endpoint)
     yield { reason: "a running Flatcar node cannot follow a new endpoint", hint: reinstall };

@@ -41,9 +41,9 @@ const LIVE = new RegExp(
     "registries|pods|seccompProfiles|nodeAnnotations|nodeLabels|nodeTaints|" +
     "features\\.(kubernetesTalosAPIAccess|kubePrism|hostDNS|imageCache|nodeAddressSortAlgorithm)))\\b",
 );
-/** Talos accepts a change of any other document at once, but reads these only while it boots. */
+/** Talos accepts these, like a change of any other document, at once, but reads them only while it boots. */
 const READ_AT_BOOT =
-  /^(EnvironmentConfig|SecurityProfileConfig|VolumeConfig\/\w+\.mount|KernelModuleConfig\/.+\.parameters)\b/;
+  /^(cluster\.etcd\.(image|extraArgs)|EnvironmentConfig|SecurityProfileConfig|VolumeConfig\/\w+\.mount|KernelModuleConfig\/.+\.parameters)\b/;
 const NETWORK = new RegExp(
   "^(machine\\.network\\.(interfaces|kubespan|nameservers)|ResolverConfig\\.nameservers|(Link|LinkAlias|DummyLink|Bond|" +
     "Bridge|VLAN|VRF|Veth|DHCPv[46]|Ethernet|Wireguard|KubeSpan|Layer2VIP|HCloudVIP|BGPInstance|BlackholeRoute|" +
@@ -56,7 +56,7 @@ export function classify(before: JsonObject, after: JsonObject): ConfigChange {
     const name = displayPath(path);
     const repository = (config: JsonObject): string => splitImage(textOf(valueAt(config, path))).repository;
     if (INSTALL.test(name) || (IMAGE_PATHS.includes(name) && repository(before) === repository(after))) continue;
-    const isLive = path[0] === MAIN ? LIVE.test(name) : !READ_AT_BOOT.test(name);
+    const isLive = (path[0] !== MAIN || LIVE.test(name)) && !READ_AT_BOOT.test(name);
     change[isLive ? "live" : "reboot"].push(name);
     change.network ||= NETWORK.test(name);
   }

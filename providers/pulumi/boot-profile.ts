@@ -70,7 +70,11 @@ async function write(run: Run, id: string, news: Inputs, initial: "pending" | "i
   const { verifyServed } = await import("../boot/verify.js");
   // A machine that is installed needs its images only when it is installed again.
   const needsImages = (await profiles.stateOf(node.macs[0] as string)) !== "installed";
-  await verifyServed(fleet.settings.boot?.url as string, profile, needsImages ? assets : []);
+  await verifyServed(
+    (fleet.settings.boot?.dial ?? fleet.settings.boot?.url) as string,
+    profile,
+    needsImages ? assets : [],
+  );
   const stored = profileDigest((await profiles.get(id))?.profile ?? profile);
   return {
     format: STATE_FORMAT,
@@ -110,7 +114,7 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     while (((await profiles.get(id))?.profile.name ?? node.name) !== node.name) id += "-2";
     const isRunning = await rollout.mayBeRunning(
       node,
-      run.attempted.get(node.name)?.node ?? run.attempted.get(node.renamedFrom ?? "")?.node,
+      run.before.get(node.name) ?? run.before.get(node.renamedFrom ?? ""),
     );
     return { id, outs: await write(run, id, news, isRunning ? "installed" : "pending") };
   },

@@ -1,19 +1,10 @@
 // A Machine's inputs, and the plan that `check` adds to them. Nothing here dials a machine.
 import { planNode } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
-import type { NodePlan, NodeRecord, NodeState } from "../../components/plan/records.js";
+import type { NodeRecord, NodeState } from "../../components/plan/records.js";
 import { formatRefusal, planNotes, reviewNode } from "../../components/plan/refusals.js";
-import {
-  announce,
-  defined,
-  failures,
-  isKnown,
-  type Run,
-  reporter,
-  runOf,
-  toOptionalJson,
-  WHOLE_CLUSTER,
-} from "./run.js";
+import { revisionOf, undoing } from "./attempts.js";
+import { announce, defined, failures, isKnown, reporter, runOf, toOptionalJson, WHOLE_CLUSTER } from "./run.js";
 
 export interface MachineInputs {
   readonly cluster: string;
@@ -27,6 +18,8 @@ export interface MachineInputs {
   readonly installedWith?: string | undefined;
   readonly absent?: NodeState["absent"];
   readonly protect?: boolean | undefined;
+  /** The Roster's attempt that this machine is known to have left behind. A failed update does not save it. */
+  readonly settled?: string | undefined;
 }
 
 export function stateOf({ node, config, digests, installedWith, absent }: MachineInputs): NodeState {
@@ -36,43 +29,6 @@ export function stateOf({ node, config, digests, installedWith, absent }: Machin
     digests: JSON.parse(digests ?? "{}"),
     installedWith: installedWith && JSON.parse(installedWith),
     absent,
-  };
-}
-
-/**
- * The Roster is saved before the machines change. Where it names a revision that is neither the Machine's old one nor
- * its new one, a run stopped on its way there and the edit was taken back: the machine may have either.
- */
-function afterInterruption(
-  run: Run,
-  olds: MachineInputs,
-  news: MachineInputs,
-  before: NodeState,
-  plan: NodePlan,
-): NodePlan {
-  const attempt = run.attempted.get(before.node.name);
-  const revisions = [olds, news].map(({ node, config }) => digestOf([node, config]));
-  if (
-    !attempt?.revision ||
-    revisions.includes(attempt.revision) ||
-    attempt.node.paused ||
-    plan.paused ||
-    plan.wipes ||
-    plan.consequence === "create"
-  )
-    return plan;
-  const after = stateOf(news);
-  const back = planNode({ ...after, node: { ...attempt.node, reinstall: after.node.reinstall } }, after);
-  const note = `may be halfway through an earlier edit, which is undone${back.consequence === "nothing" ? "" : ` (${back.summary})`}`;
-  const consequence =
-    [plan, back].find((each) => each.consequence === "os-upgrade") ??
-    [plan, back].find((each) => each.consequence !== "nothing");
-  return {
-    ...defined(back),
-    ...defined(plan),
-    waiting: plan.waiting,
-    consequence: consequence?.consequence ?? "live",
-    summary: plan.consequence === "nothing" ? note : `${plan.summary}; ${note}`,
   };
 }
 
@@ -103,7 +59,21 @@ export function checkMachine(
   const after: NodeState = { ...stateOf(news), digests: run.digestsFor(news.config, before?.digests ?? {}, true) };
   const { node } = after;
   let plan = planNode(before, after, acknowledge);
-  if (before) plan = afterInterruption(run, olds as MachineInputs, news, before, plan);
+  const attempt = run.attempts[node.name];
+  if (
+    before &&
+    attempt &&
+    attempt.revision !== olds.settled &&
+    !plan.paused &&
+    !plan.wipes &&
+    plan.consequence !== "create"
+  ) {
+    const revisions = [
+      revisionOf(digestOf([olds.node, olds.config]), before.digests),
+      revisionOf(digestOf([news.node, news.config]), after.digests),
+    ];
+    if (!revisions.includes(attempt.revision)) plan = undoing(attempt, after, plan, acknowledge);
+  }
   run.plans.set(node.name, plan);
 
   const refusals =
@@ -127,6 +97,7 @@ export function checkMachine(
     digests: toOptionalJson(saved.digests),
     installedWith: saved.installedWith && JSON.stringify(saved.installedWith),
     absent: saved.absent,
+    settled: node.paused ? olds.settled : attempt?.revision,
     protect,
   });
   return { inputs, failures: failures(refusals.map(formatRefusal)) };

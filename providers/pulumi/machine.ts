@@ -47,7 +47,7 @@ function warnOfStaleInstall(node: NodeRecord, installedWith: string | undefined,
 }
 
 function outputsOf(run: Run, news: MachineInputs, { running, installedWith }: Seen): MachineOutputs {
-  const { cluster, node, digests, absent, protect } = news;
+  const { cluster, node, digests, absent, protect, settled } = news;
   const record: NodeRecord = JSON.parse(node);
   const { timeoutMs } = run.rollout.fleet.operation(record);
   const access = accessOf(run, record, news.config);
@@ -59,6 +59,7 @@ function outputsOf(run: Run, news: MachineInputs, { running, installedWith }: Se
     installedWith,
     absent,
     protect,
+    settled,
     digest: inputsDigest(news),
     running,
     timeoutMs,
@@ -126,13 +127,14 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     const found = await findDrift(node, access, outputs.running, operation);
     if (!found || (!found.drift && !outputs.drift)) return { id, props: outputs };
     if (found.drift) operation.warn(`${found.drift}; "pulumi preview --diff" shows it, and "pulumi up" repairs it`);
-    const { cluster, digests, installedWith, protect } = outputs;
+    const { cluster, digests, installedWith, protect, settled } = outputs;
     const absent = found.config ? undefined : "wiped";
     // As the old inputs, what the machine runs is what the next preview compares the file with.
     const inputs = {
       cluster,
       node: JSON.stringify(found.node),
       config: JSON.stringify(found.config ?? {}),
+      settled,
       digests,
       installedWith,
       absent,

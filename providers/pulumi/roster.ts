@@ -5,6 +5,7 @@ import { type NodeRecord, type RosterRecord, STATE_FORMAT } from "../../componen
 import { formatRefusal, pairNodes, reviewRoster } from "../../components/plan/refusals.js";
 import { UserError } from "../../components/spec/problems.js";
 import { hide } from "../redact.js";
+import { type Attempt, attemptOf, revisionOf } from "./attempts.js";
 import { defined, failures, isKnown, type Run, reporter, runOf, toOptionalJson, WHOLE_CLUSTER } from "./run.js";
 
 const MAX_DEPARTED = 4;
@@ -14,13 +15,19 @@ export interface RosterInputs {
   readonly settings: string;
   /** NodeRecords by name. */
   readonly nodes: string;
-  /** For each node, a digest of its Machine's inputs. */
+  /** For each node, a digest of its Machine's inputs and the secrets that they name. `check` makes one digest of them. */
   readonly revisions: string;
+  /** The control planes' configs by name. Taken out by `check`. */
+  readonly controlPlanes?: string;
   /** Taken out by `check`, like `joined`: the state has no need of them. */
   readonly secrets?: string;
   readonly joined?: string;
   /** Added by `check`: the control planes last removed. A failed run may leave their etcd members behind. */
   readonly departed?: string | undefined;
+  /** Added by `check`: an Attempt for each node that has been edited. */
+  readonly attempts?: string | undefined;
+  /** Added by `check`: the name of the control plane that is bootstrapped. */
+  readonly founder?: string | undefined;
 }
 
 interface Outputs {
@@ -42,6 +49,28 @@ export function rosterOf({ settings, nodes }: Partial<RosterInputs>): RosterReco
 
 const inputsDigest = ({ settings, nodes, revisions }: RosterInputs): string => digestOf([settings, nodes, revisions]);
 
+/** Notes in `run.attempts` each revision that this edit replaces. */
+function trackRevisions(run: Run, olds: Partial<RosterInputs>, news: RosterInputs, { nodes }: RosterRecord): string {
+  const given: Record<string, [digest: string, secrets: string]> = JSON.parse(news.revisions);
+  const [saved, earlier]: [Record<string, string>, Record<string, Attempt>] = [
+    JSON.parse(olds.revisions ?? "{}"),
+    JSON.parse(olds.attempts ?? "{}"),
+  ];
+  const revisions: Record<string, string> = {};
+  const attempts: Record<string, Attempt> = {};
+  for (const node of nodes) {
+    const [digest = "", secrets = ""] = given[node.name] ?? [];
+    revisions[node.name] = revisionOf(digest, run.digestsFor(secrets, {}, true));
+    const old = run.before.get(node.name) ?? run.before.get(node.renamedFrom ?? "");
+    const revision = old && saved[old.name];
+    const isReplaced = old && revision && !old.paused && revision !== revisions[node.name];
+    const attempt = isReplaced ? attemptOf(revision, old, node) : old && earlier[old.name];
+    if (attempt) attempts[node.name] = attempt;
+  }
+  run.attempts = attempts;
+  return JSON.stringify(revisions);
+}
+
 async function save(run: Run, news: RosterInputs, olds?: Outputs): Promise<Outputs> {
   const { fleet } = run.rollout;
   const { registerSchematics } = await import("../talos/factory.js");
@@ -60,7 +89,7 @@ async function save(run: Run, news: RosterInputs, olds?: Outputs): Promise<Outpu
 }
 
 export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
-  async check(olds: Partial<RosterInputs>, { secrets, joined, ...news }) {
+  async check(olds: Partial<RosterInputs>, { secrets, joined, controlPlanes, ...news }) {
     const run = runOf(news);
     const [before, after] = [rosterOf(olds), rosterOf(news)];
     if (before && !run.own) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
@@ -69,11 +98,18 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     run.secrets = isKnown(secrets) ? JSON.parse(secrets ?? "{}") : undefined;
     run.joined = joined !== undefined && isKnown(joined) ? JSON.parse(joined) : undefined;
     hide([run.secrets, run.joined?.bundle, run.joined?.clients.talos.key, run.joined?.clients.kubernetes.key]);
-    const revisions: Record<string, string> = JSON.parse(olds.revisions ?? "{}");
-    run.attempted = new Map(before?.nodes.map((node) => [node.name, { node, revision: revisions[node.name] }]));
+    run.before = new Map(before?.nodes.map((node) => [node.name, node]));
     // The engine may begin one node's change before it has looked at the next, which is then still where it was.
     for (const node of before?.nodes ?? []) if (!run.known.has(node.name)) run.known.set(node.name, { node });
-    if (!after) return { inputs: defined({ ...news, departed: olds.departed }) };
+    if (!after)
+      return { inputs: defined({ ...news, departed: olds.departed, attempts: olds.attempts, founder: olds.founder }) };
+
+    const candidates = after.nodes.filter(({ role }) => role === "controlplane");
+    const isFounder = ({ name, renamedFrom }: NodeRecord): boolean =>
+      olds.founder !== undefined && [name, renamedFrom].includes(olds.founder);
+    const founder = (candidates.find(isFounder) ?? candidates.find(({ paused }) => !paused))?.name;
+    if (founder) run.founder = { name: founder, config: JSON.parse(controlPlanes as string)[founder] };
+    const revisions = trackRevisions(run, olds, news, after);
 
     const gone: NodeRecord[] = [
       ...JSON.parse(olds.departed ?? "[]"),
@@ -86,7 +122,13 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     const { refusals, notes } = reviewRoster(before, after);
     for (const note of notes) reporter.warn(note);
     return {
-      inputs: defined({ ...news, departed: toOptionalJson(run.departed) }),
+      inputs: defined({
+        ...news,
+        revisions,
+        attempts: toOptionalJson(run.attempts),
+        founder,
+        departed: toOptionalJson(run.departed),
+      }),
       failures: failures(refusals.map(formatRefusal)),
     };
   },
@@ -106,7 +148,11 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     const run = runOf(news);
     const { fleet } = run.rollout;
     // Decided once, before anything is touched: later, a machine that answers may be one that this stack set up.
-    if (run.own?.wasImported && (await fleet.anyRunning())) run.adopted = new Set(fleet.nodes.map(({ name }) => name));
+    if (run.own?.wasImported) {
+      // Silence proves nothing, and a network boot wipes a Flatcar machine. A Talos one keeps what is on its disk.
+      const isRunning = await fleet.anyRunning();
+      run.adopted = new Set(fleet.nodes.filter(({ os }) => isRunning || os === "flatcar").map(({ name }) => name));
+    }
     return { id: news.cluster, outs: await save(run, news) };
   },
 

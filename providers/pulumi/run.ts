@@ -11,7 +11,9 @@ import { engineLog } from "../engine/log.js";
 import { redact } from "../redact.js";
 import { Fleet, type KnownMachine, type Reporter } from "../rollout/fleet.js";
 import { Gate } from "../rollout/gate.js";
-import { Rollout } from "../rollout/rollout.js";
+import { type History, Rollout } from "../rollout/rollout.js";
+
+import type { Attempt } from "./attempts.js";
 
 /** How Pulumi passes a value that a preview does not know yet. */
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
@@ -50,8 +52,10 @@ export class Run {
   roster?: RosterRecord | undefined;
   secrets?: Readonly<Record<string, string>> | undefined;
   joined?: JoinCredentials | undefined;
-  /** The Roster's nodes before this edit, and the revision that the run before was taking each to. */
-  attempted = new Map<string, { readonly node: NodeRecord; readonly revision: string | undefined }>();
+  /** The Roster's nodes before this edit. */
+  before = new Map<string, NodeRecord>();
+  attempts: Readonly<Record<string, Attempt>> = {};
+  founder?: History["founder"];
   departed: readonly NodeRecord[] = [];
   adopted: ReadonlySet<string> = new Set();
   readonly known = new Map<string, KnownMachine>();
@@ -71,6 +75,8 @@ export class Run {
     this.made ??= new Rollout(new Fleet(roster, { ...own, secrets, joined }, reporter, this.known), gate, {
       departed: this.departed,
       isNewCluster: own.isNew && !own.wasImported,
+      wasImported: own.wasImported,
+      founder: this.founder ?? { name: "", config: {} },
       isAdopted: (name) => this.adopted.has(name),
     });
     return this.made;

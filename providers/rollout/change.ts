@@ -1,16 +1,22 @@
 // Brings a running node to what is wanted, inside the gate, and by no more than the preview announced.
+import { setTimeout as sleep } from "node:timers/promises";
 import { consent, drainsForKubelet, someOf } from "../../components/plan/consequence.js";
 import type { NodePlan } from "../../components/plan/records.js";
 import { deleteNode, drain, getNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
 import { briefly, failure, messageOf, NotYet, persist, settle, waitFor } from "../wait.js";
-import type { Gap, Wanted } from "./driver.js";
+import { upgradeControlPlanes } from "./components.js";
+import { type Gap, NotRestarted, type Wanted } from "./driver.js";
 import { waitHealthy } from "./health.js";
 import { runHook } from "./hooks.js";
 import type { Task } from "./rollout.js";
+import { kubernetesStep, refuseUnsafeStep, runningRecord } from "./running.js";
 
 export type Permit = Pick<NodePlan, "reboots" | "os" | "kubernetes" | "network">;
 
 const REFRESH = 'run "pulumi refresh", and the next preview says what it takes';
+/** Settings from which a control plane's static pods are made. */
+const STATIC_PODS =
+  /^(cluster\.(?!proxy|coreDNS|discovery|inlineManifests|extraManifests)|Kube(?!let|Node|Proxy|CoreDNS|Flannel)|ClusterConfiguration)/;
 
 export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promise<Gap> {
   const hint = `check the machine; for a new disk change "reinstall" on ${node.name}, and to go on without it set "paused: true"`;
@@ -32,13 +38,18 @@ export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promis
   });
 }
 
-function refuseUnannounced({ node, operation }: Task, gap: Gap, permit: Permit): void {
-  if (gap.os && !permit.os)
+async function refuseUnannounced({ fleet, node, driver, operation }: Task, gap: Gap, permit: Permit): Promise<void> {
+  if (gap.paths.length === 0 && !gap.os) return;
+  const running = await runningRecord(node, driver, gap, operation);
+  const { osVersion, apiServerVersion } = running;
+  refuseUnsafeStep(fleet, { ...node, osVersion, apiServerVersion }, node, operation);
+  if ((gap.os && !permit.os) || (kubernetesStep(running, node) && !permit.kubernetes)) {
     throw failure(
       operation,
-      "it runs another version or image than the state says, and the preview announced no upgrade; nothing was changed",
+      "it runs other versions than the state says, and the preview announced no upgrade; nothing was changed",
       REFRESH,
     );
+  }
   if (gap.reboot && !permit.reboots) {
     throw failure(
       operation,
@@ -48,11 +59,13 @@ function refuseUnannounced({ node, operation }: Task, gap: Gap, permit: Permit):
   }
 }
 
-/** Hands over etcd's leadership and empties the node. */
-export async function evacuate({ fleet, node, driver, operation }: Task, nodeName: string): Promise<void> {
+/** Empties the node and hands over etcd's leadership. @param nodeName absent where Kubernetes has no Node to drain */
+export async function evacuate({ fleet, node, driver, operation }: Task, nodeName: string | undefined): Promise<void> {
   await runHook(fleet, node, "beforeDisruption", operation);
-  operation.progress("draining");
-  await drain(fleet.kubernetes, nodeName, operation);
+  if (nodeName) {
+    operation.progress("draining");
+    await drain(fleet.kubernetes, nodeName, operation);
+  } else operation.warn("it is not drained, since Kubernetes does not answer or has no such Node");
   if (node.role !== "controlplane" || fleet.controlPlanes.length === 1) return;
   await persist(briefly(operation), "etcd's leadership to pass", () => driver.etcd.handOverLeadership()).catch(
     (error) => {
@@ -73,22 +86,38 @@ function statusOf({ fleet, node, operation }: Task, nodeName: string): Promise<N
   return node.role === "controlplane" ? read.catch(() => undefined) : read;
 }
 
-async function applyAndRestart(task: Task, wanted: Wanted, first: Gap, before: NodeStatus | undefined): Promise<void> {
+async function applyAndRestart(task: Task, wanted: Wanted, first: Gap, nodeName: string | undefined): Promise<void> {
   const { driver, operation } = task;
+  let isGoingDown = false;
   try {
-    if (before) await evacuate(task, before.name);
+    await evacuate(task, nodeName);
     if (first.paths.length > 0) await driver.apply(wanted, first);
+    isGoingDown = first.os || first.reboot;
+    if (!isGoingDown) return;
+    await driver.restart(wanted, first);
   } catch (error) {
-    // It is still running as it was, so it need not stay empty.
-    if (before) await reinstate({ ...task, operation: briefly(operation) }, before.name).catch(() => undefined);
+    const runsAsBefore = !isGoingDown || error instanceof NotRestarted;
+    if (runsAsBefore) await reinstate({ ...task, operation: briefly(operation) }, nodeName).catch(() => undefined);
     throw error;
   }
-  if (!first.os && !first.reboot) return;
-  await driver.restart(wanted, first);
   // What only the new system understands can be applied only now.
-  const rest = await gapOf(task, wanted);
+  const rest = { ...(await gapOf(task, wanted)), os: false };
   if (rest.paths.length > 0) await driver.apply(wanted, rest);
   if (rest.reboot) await driver.restart(wanted, rest);
+}
+
+async function applyLive({ node, driver, operation }: Task, wanted: Wanted, gap: Gap): Promise<void> {
+  await driver.apply(wanted, gap);
+  await settle(operation);
+  if (
+    node.role === "worker" ||
+    !gap.paths.some((path) => STATIC_PODS.test(path) && !/\.(image|kubernetesVersion)$/.test(path))
+  )
+    return;
+  // The kubelet looks for changed static pods every 20 s and Talos at their status every 15 s. Until then the old pod
+  // looks healthy, and a setting that crashes the API server would reach the next control plane.
+  operation.progress("waiting for its control plane's pods to restart");
+  await sleep(Math.min(operation.timeoutMs / 12, 60_000));
 }
 
 export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Promise<void> {
@@ -97,14 +126,15 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
   const mustReboot = oldName !== node.nodeName || rollout.isAcknowledged(consent.reboot(node.name));
   const measure = async (): Promise<Gap> => {
     const gap = await gapOf(task, wanted);
-    refuseUnannounced(task, gap, permit);
+    await refuseUnannounced(task, gap, permit);
     return { ...gap, reboot: gap.reboot || (mustReboot && permit.reboots === true && gap.paths.length > 0) };
   };
   // A first look outside the gate: a node that is down or has been replaced is named at once, as the cause.
   const expected = await measure();
 
   await rollout.inTurn(task, expected.os || expected.reboot ? "down" : "live", async () => {
-    if (node.role === "controlplane" && permit.kubernetes) await rollout.ensureControlPlanesUpgraded(task);
+    if (node.role === "controlplane" && permit.kubernetes)
+      await rollout.once("components", () => upgradeControlPlanes(task));
     const gap = await measure();
     const restarts = gap.os || gap.reboot;
     if (restarts && !expected.os && !expected.reboot)
@@ -112,19 +142,11 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
     const before = await statusOf(task, oldName);
     if (node.role === "controlplane" && gap.os) await rollout.ensureSnapshot(task);
     const disrupts = restarts || (gap.paths.length > 0 && drainsForKubelet(node, permit.kubernetes));
-    if (disrupts) await applyAndRestart(task, wanted, gap, before);
-    else if (gap.paths.length > 0 || permit.network) {
-      // With no difference left, a killed run's try may still be waiting to be confirmed.
-      await driver.apply(wanted, gap);
-      await settle(operation);
-    }
-    await waitHealthy(
-      fleet,
-      node,
-      driver,
-      { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined },
-      operation,
-    );
+    if (disrupts) await applyAndRestart(task, wanted, gap, before?.name);
+    // With no difference left, a killed run's try may still be waiting to be confirmed.
+    else if (gap.paths.length > 0 || permit.network) await applyLive(task, wanted, gap);
+    const expectation = { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined };
+    await waitHealthy(fleet, node, driver, expectation, operation);
     if (oldName !== node.nodeName)
       await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
     if (disrupts || permit.reboots || before?.drainedByUs) await reinstate(task);

@@ -1,17 +1,16 @@
 // From a machine that is off, or already running, to a node of the cluster.
 import { consent, someOf } from "../../components/plan/consequence.js";
-import { formatRefusal, reviewNode } from "../../components/plan/refusals.js";
 import { deleteNode, getNode } from "../kubernetes/nodes.js";
 import { briefly, failure, persist } from "../wait.js";
 import { changeNode, gapOf } from "./change.js";
 import type { Gap, Wanted } from "./driver.js";
+import { foundIfNew } from "./founding.js";
 import { waitHealthy } from "./health.js";
 import { dropMember, presenceOf } from "./membership.js";
 import type { Task } from "./rollout.js";
+import { kubernetesStep, refuseUnsafeStep, runningRecord } from "./running.js";
 
-export async function setBootState({ fleet, node }: Task, state: "pending" | "installed"): Promise<void> {
-  if (node.netboot) await (await fleet.profiles()).setState(node.macs[0] as string, state);
-}
+const isClosed = (gap: Gap): boolean => gap.paths.length === 0 && !gap.os;
 
 /** Removes what the cluster remembers of a machine that has lost its disk, so that it can join under the same name. */
 export async function forgetOldSelf({ fleet, node, operation }: Task): Promise<void> {
@@ -20,74 +19,81 @@ export async function forgetOldSelf({ fleet, node, operation }: Task): Promise<v
   await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
 }
 
-export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<void> {
+/** Whether the machine, by the name that it has now, is a Node that may carry work. */
+async function isAtWork({ fleet, node, driver, operation }: Task, gap: Gap): Promise<boolean> {
+  const { nodeName } = await runningRecord(node, driver, gap, operation);
+  const read = async (): Promise<boolean> => (await getNode(fleet.kubernetes, nodeName))?.down === false;
+  // Where no API server answers and no control plane is in the state, there has never been a cluster.
+  return persist(briefly(operation), "the Kubernetes API", read).catch(() =>
+    fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember),
+  );
+}
+
+/** @returns whether it is a running node that differs from the file, and so was left for `closeGap` */
+export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<boolean> {
   const { rollout, fleet, node, driver, operation } = task;
-  await driver.provision(wanted, () => setBootState(task, "installed"));
-  // A killed or failed run may have left an earlier config, and that may be why the machine never joined.
+  await rollout.ensureProvisioned(node, wanted);
+  // Provisioning leaves the config of a Talos machine that already had one: from a failed run, or from elsewhere.
   const gap = await gapOf(task, wanted);
-  if (gap.paths.length > 0 && !gap.reboot && !gap.os && !(await isMember(task))) await driver.apply(wanted, gap);
+  if (gap.paths.length > 0 && node.os === "talos") {
+    if (rollout.history.wasImported || (await isAtWork(task, gap))) return true;
+    // The earlier config may be why it never joined.
+    await driver.apply(wanted, { ...gap, os: false });
+    if (gap.reboot) await driver.restart(wanted, { ...gap, os: false });
+  }
   if (node.role === "controlplane") {
-    await rollout.ensureFounded(task, wanted);
+    await rollout.once("bootstrap", () => foundIfNew(task));
     await rollout.joining(() => driver.join(wanted));
   } else await driver.join(wanted);
   if (isClosed(await gapOf(task, wanted)))
     await waitHealthy(fleet, node, driver, { ready: fleet.settings.cni !== "none" }, operation);
-}
-
-const isClosed = (gap: Gap): boolean => gap.paths.length === 0 && !gap.os;
-
-function isMember({ fleet, node, operation }: Task): Promise<boolean> {
-  const read = async (): Promise<boolean> => (await getNode(fleet.kubernetes, node.nodeName))?.down === false;
-  return persist(briefly(operation), "the Kubernetes API", read).catch(() => false);
+  return false;
 }
 
 /** Closes the gap of a machine that has the cluster's secrets, but not this node's config or version. */
-export async function closeGap(task: Task, wanted: Wanted, needsConsent: (gap: Gap) => boolean): Promise<void> {
+export async function closeGap(
+  task: Task,
+  wanted: Wanted,
+  needsConsent: (isDisruptive: boolean) => boolean,
+): Promise<void> {
   const { rollout, fleet, node, driver, operation } = task;
   const gap = await gapOf(task, wanted);
   if (isClosed(gap)) return;
-  const { osVersion, kubeletVersion, apiServerVersion } = await persist(operation, "its config", () =>
-    driver.observe({}),
-  );
-  const [refusal] = reviewNode(
-    { ...node, osVersion, kubeletVersion, apiServerVersion },
-    node,
-    fleet.settings.acknowledge,
-  );
-  if (refusal) throw failure(operation, formatRefusal({ ...refusal, nodes: [] }), "nothing was changed");
-  if (needsConsent(gap) && !rollout.isAcknowledged(consent.adopt(node.name))) {
+  const running = await runningRecord(node, driver, gap, operation);
+  refuseUnsafeStep(fleet, running, node, operation);
+  const reboots = gap.os || gap.reboot || running.nodeName !== node.nodeName;
+  const kubernetes = kubernetesStep(running, node);
+  if (needsConsent(reboots || kubernetes !== undefined) && !rollout.isAcknowledged(consent.adopt(node.name))) {
     const differences = [
-      gap.os && `it runs ${osVersion} or another image`,
+      gap.os && `it runs ${running.osVersion} or another image`,
       gap.paths.length > 0 && `its config differs in ${someOf(gap.paths, 8)}`,
-    ]
-      .filter(Boolean)
-      .join(", and ");
-    const cost = gap.os || gap.reboot ? "drain and reboot it" : "change it live";
+    ];
     throw failure(
       operation,
-      `it is already running, and ${differences}; nothing was changed`,
-      `see "firesteel status" and make the file match, or add "${consent.adopt(node.name)}" to acknowledge, and up will ${cost}`,
+      `it is already running, and ${differences.filter(Boolean).join(", and ")}; nothing was changed`,
+      `see "firesteel status" and make the file match, or add "${consent.adopt(node.name)}" to acknowledge, and up will ${reboots ? "drain and reboot it" : "change it live"}`,
     );
   }
-  const from = apiServerVersion ?? kubeletVersion;
-  const to = node.apiServerVersion ?? node.kubeletVersion;
+  fleet.known.set(node.name, { ...fleet.known.get(node.name), node: running });
   await changeNode(task, wanted, {
-    reboots: gap.os || gap.reboot || undefined,
-    os: { from: osVersion, to: node.osVersion },
-    kubernetes: from === to ? undefined : { from, to },
+    reboots: reboots || undefined,
+    os: { from: running.osVersion, to: node.osVersion },
+    kubernetes,
   });
 }
 
 /** A node of a cluster that ran before the stack did. It is never installed or bootstrapped unasked. */
 async function adopt(task: Task, wanted: Wanted): Promise<boolean> {
-  const { rollout, node, driver, operation } = task;
+  const { rollout, fleet, node, driver, operation } = task;
   const { state, detail } = await presenceOf(driver, operation);
-  if (state === "foreign")
+  if (state === "foreign") {
     throw failure(
       operation,
       `it is not this cluster's machine, and is left untouched (${detail})`,
       "check its address and MAC, and the imported secrets",
     );
+  }
+  if (state === "ours" && rollout.isAcknowledged(consent.install(node.name))) return false;
   if (state === "ours") {
     await closeGap(task, wanted, () => true);
     return true;
@@ -95,28 +101,27 @@ async function adopt(task: Task, wanted: Wanted): Promise<boolean> {
   if (!rollout.isAcknowledged(consent.install(node.name))) {
     throw failure(
       operation,
-      `the cluster is being adopted, and this machine is not running in it (${detail})`,
+      `the cluster's secrets were imported, and this machine is not running in it (${detail})`,
       `bring it up, pause it, or to install it add "${consent.install(node.name)}" to acknowledge`,
     );
   }
-  await setBootState(task, "pending");
+  await fleet.setBootState(node, "pending");
   return false;
 }
 
 export async function createNode(task: Task, wanted: Wanted): Promise<void> {
   const { rollout, fleet, node, driver, operation } = task;
+  const { history } = rollout;
   const wasWiped = fleet.known.get(node.name)?.isMember === true;
-  if (!wasWiped && rollout.history.isAdopted(node.name) && (await adopt(task, wanted))) return;
-  const presence = rollout.history.isNewCluster
-    ? undefined
-    : await (wasWiped ? presenceOf(driver, operation) : driver.probe());
-  // One that an earlier run brought all the way may carry work by now, and the preview announced no reboot.
-  const wasAtWork = presence?.state === "ours" && !isClosed(await gapOf(task, wanted)) && (await isMember(task));
-  const bringUp = async (): Promise<void> => {
+  if (!wasWiped && history.isAdopted(node.name) && (await adopt(task, wanted))) return;
+  const presence = history.isNewCluster ? undefined : await (wasWiped ? presenceOf(driver, operation) : driver.probe());
+  const bringUp = async (): Promise<boolean> => {
     if (wasWiped && presence?.state === "blank") await forgetOldSelf(task);
-    await provisionAndJoin(task, wanted);
+    return provisionAndJoin(task, wanted);
   };
-  await (node.role === "controlplane" ? rollout.inTurn(task, "joining", bringUp) : bringUp());
-  await closeGap(task, wanted, (gap) => wasAtWork && (gap.os || gap.reboot));
+  const differs = await (node.role === "controlplane" ? rollout.inTurn(task, "joining", bringUp) : bringUp());
+  // The preview said only that the node is set up, which is no consent to take one down that is at work.
+  const wasRunning = differs || presence?.state === "ours";
+  await closeGap(task, wanted, (isDisruptive) => wasRunning && (isDisruptive || history.wasImported));
   operation.progress("ready");
 }

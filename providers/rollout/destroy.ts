@@ -6,7 +6,7 @@ import { digestOf } from "../../components/plan/digest.js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
 import { deleteNode, drain, getNode } from "../kubernetes/nodes.js";
-import { failure, type Operation, persist } from "../wait.js";
+import { briefly, failure, type Operation, persist, waitFor } from "../wait.js";
 import type { Access, Driver } from "./driver.js";
 import { withDriver } from "./fleet.js";
 import type { Gate } from "./gate.js";
@@ -20,10 +20,21 @@ export interface StoredAccess extends Access {
 }
 
 /** With `--target` the others stay, so they must not be left with a member that never answers. */
-async function leaveIfOthersStay({ etcd }: Driver): Promise<void> {
-  if ((await etcd.members()).length < 2) return;
-  await etcd.handOverLeadership();
-  await etcd.leave();
+function leaveIfOthersStay({ etcd }: Driver, operation: Operation): Promise<void> {
+  const hint =
+    'wiping it could cost etcd its quorum; remove the dead member first, with "talosctl etcd remove-member" or etcdctl';
+  return waitFor(briefly(operation), "it to leave etcd", hint, async () => {
+    // A member that has no quorum, or has left already, can do no harm by going.
+    const isVoting = await persist({ ...operation, timeoutMs: operation.timeoutMs / 50 }, "etcd", () =>
+      etcd.checkHealth(),
+    ).then(
+      () => true,
+      () => false,
+    );
+    if (!isVoting || (await etcd.members()).length < 2) return;
+    await etcd.handOverLeadership();
+    await etcd.leave();
+  });
 }
 
 export async function destroyNode(
@@ -49,8 +60,7 @@ export async function destroyNode(
     if (state === "ours") {
       if (kubernetes && (await persist(operation, "the Kubernetes API", () => getNode(kubernetes, node.nodeName))))
         await drain(kubernetes, node.nodeName, operation);
-      // A cluster that has lost its quorum must still be destroyable.
-      if (node.role === "controlplane") await leaveIfOthersStay(driver).catch(() => undefined);
+      if (node.role === "controlplane") await leaveIfOthersStay(driver, operation);
       operation.progress("wiping");
       await mkdir(dirname(mark), { recursive: true });
       await writeFile(mark, "");

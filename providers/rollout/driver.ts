@@ -2,6 +2,7 @@
 // in and does only what is missing, so that any of them can be run again after a kill.
 import type { ClusterRecord, NodeRecord } from "../../components/plan/records.js";
 import type { Bundle, Credential } from "../../components/spec/bundle.js";
+import { UserError } from "../../components/spec/problems.js";
 import type { Joins } from "../../components/spec/references.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import type { Kubernetes } from "../kubernetes/client.js";
@@ -64,6 +65,10 @@ export interface Observation {
   readonly schematic?: string | undefined;
   readonly kubeletVersion: string;
   readonly apiServerVersion?: string | undefined;
+  /** What else the running config says of the node, where the system can tell. */
+  readonly facts?: Partial<
+    Pick<NodeRecord, "role" | "nodeName" | "clusterName" | "dnsDomain" | "podSubnets" | "serviceSubnets">
+  >;
   /** Changes whenever the running config does, secrets included, and gives none of them away. */
   readonly digest: string;
   /** The running config in the shape of the Machine's input, with placeholders back in and other secrets masked. */
@@ -71,6 +76,9 @@ export interface Observation {
   /** `installOnly` as it was when the machine was installed, where the machine can tell. */
   readonly installedWith?: Readonly<Record<string, string>> | undefined;
 }
+
+/** `restart` was refused, and the machine runs on as it did. */
+export class NotRestarted extends UserError {}
 
 export interface EtcdMember {
   readonly id: bigint;
@@ -95,10 +103,9 @@ export interface Etcd {
 
 export interface Driver {
   readonly etcd: Etcd;
-  /** One quick look. It never throws and never changes the machine. */
+  /** One quick look, which checks the MAC. It never throws and never changes the machine. */
   probe(): Promise<Presence>;
-  /** Throws a UserError unless the machine that answers shows one of the node's MACs. */
-  verifyIdentity(): Promise<void>;
+
   /**
    * Waits for a new machine, checks its MAC, gives it its config and secrets, and waits until it is `ours`.
    * Calls `onInstalled` as soon as a further network boot must go to the disk. It neither founds nor joins etcd.

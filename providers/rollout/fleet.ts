@@ -124,6 +124,10 @@ export class Fleet {
     return profilesAt(this.bootStore);
   }
 
+  async setBootState(node: NodeRecord, state: "pending" | "installed"): Promise<void> {
+    if (node.netboot) await (await this.profiles()).setState(node.macs[0] as string, state);
+  }
+
   /** Settings with their `${secret:}` joined. */
   filled<T>(settings: T): T {
     return mapStrings(settings, (text) => fillText(text, this.keys.secrets));

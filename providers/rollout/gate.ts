@@ -58,7 +58,7 @@ export class Gate {
 
   private async enter(lane: Lane, turn: Turn): Promise<void> {
     const { operation } = turn;
-    const hint = 'repair that node, or set "paused: true" on it to go on without it';
+    const hint = 'repair that node, or set "paused: true" on it; if this edit is its repair, raise --parallel';
     const decide = async (): Promise<true | typeof FULL | NotYet> => {
       this.throwIfClosed(operation);
       const isShared = turn.together && [...lane.busy.values()].every(({ together }) => together);

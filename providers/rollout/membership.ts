@@ -1,7 +1,7 @@
-// Founding etcd exactly once, and taking members out of it.
+// Taking members out of etcd.
 import { consent } from "../../components/plan/consequence.js";
 import type { NodeRecord } from "../../components/plan/records.js";
-import { briefly, failure, messageOf, NotYet, type Operation, persist, waitFor } from "../wait.js";
+import { briefly, failure, NotYet, type Operation, persist, waitFor } from "../wait.js";
 import type { Driver, Presence } from "./driver.js";
 import type { Fleet } from "./fleet.js";
 import { isMemberOf } from "./obstacles.js";
@@ -14,28 +14,6 @@ export async function presenceOf(driver: Driver, operation: Operation): Promise<
     return last.state === "unreachable" ? new NotYet(last.detail) : last;
   };
   return waitFor(briefly(operation), "it to answer", "", look).catch(() => last);
-}
-
-/** Talos checks a bootstrap only against the node's own disk, so a second one would found a second cluster. */
-export async function isFounded(
-  fleet: Fleet,
-  candidates: readonly NodeRecord[],
-  operation: Operation,
-): Promise<boolean> {
-  const look = async (node: NodeRecord): Promise<boolean | string> => {
-    if (node.paused) return fleet.known.get(node.name)?.isMember === false ? false : `${node.name} is paused`;
-    return fleet.with(node, async (driver) => {
-      const { state, detail } = await driver.probe();
-      if (state === "ours") return driver.etcd.holdsData().catch((error) => `${node.name}: ${messageOf(error)}`);
-      return state === "blank" ? false : `${node.name}: ${detail}`;
-    });
-  };
-  const hint = "any of them may hold the cluster's data; bring it up, or take it out of the file";
-  return waitFor(operation, "every control plane to say whether it has etcd data", hint, async () => {
-    const answers = await Promise.all(candidates.map(look));
-    const unknown = answers.filter((answer) => typeof answer === "string");
-    return answers.includes(true) || (unknown.length > 0 && new NotYet(unknown.join("; ")));
-  });
 }
 
 /** Removes a node's member through another control plane. etcd itself refuses where that would cost its quorum. */

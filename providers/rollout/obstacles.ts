@@ -1,7 +1,7 @@
 // Whether the cluster can spare a node now. Each function gives the reason why not, or nothing.
 import { someOf } from "../../components/plan/consequence.js";
 import type { NodeRecord } from "../../components/plan/records.js";
-import { getNode, listNodes, type NodeStatus } from "../kubernetes/nodes.js";
+import { getNode, listNodes, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
 import { messageOf, settle } from "../wait.js";
 import type { EtcdMember } from "./driver.js";
 import type { Fleet } from "./fleet.js";
@@ -15,11 +15,21 @@ const quorumOf = (members: number): number => Math.floor(members / 2) + 1;
 const isUnavailable = (status: NodeStatus | undefined): boolean =>
   status !== undefined && (status.down || status.drainedByUs);
 
+/** For a drained node whose own operation may not get a slot in the engine while others wait for it. */
+function putBackToWork(fleet: Fleet, node: NodeRecord, nodeName: string): Promise<boolean> {
+  return fleet.with(node, async (driver) => {
+    if ((await driver.probe()).state !== "ours" || (await driver.checkHealth().catch(messageOf))) return false;
+    await uncordon(fleet.kubernetes, nodeName);
+    return true;
+  });
+}
+
 export async function workerObstacle(
   fleet: Fleet,
   node: NodeRecord,
   limit: number,
   busy: ReadonlySet<string>,
+  begun: ReadonlySet<string>,
 ): Promise<string | undefined> {
   const statuses = new Map((await listNodes(fleet.kubernetes)).map((status) => [status.name, status]));
   const statusOf = ({ name, nodeName }: NodeRecord): NodeStatus | undefined =>
@@ -30,7 +40,12 @@ export async function workerObstacle(
   const peers = fleet.nodes.filter(
     ({ group, name, paused }) => group === node.group && name !== node.name && !paused && !busy.has(name),
   );
-  const down = peers.filter((peer) => isUnavailable(statusOf(peer))).map(({ name }) => name);
+  const down: string[] = [];
+  for (const peer of peers) {
+    const status = statusOf(peer);
+    if (!status || !isUnavailable(status)) continue;
+    if (status.down || begun.has(peer.name) || !(await putBackToWork(fleet, peer, status.name))) down.push(peer.name);
+  }
   if (down.length + busy.size < limit) return undefined;
   return `${someOf(down)} ${down.length === 1 ? "is" : "are"} down, and the group ${node.group} allows ${limit} unavailable`;
 }

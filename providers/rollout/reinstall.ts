@@ -2,7 +2,7 @@
 import { getNode } from "../kubernetes/nodes.js";
 import { failure, NotYet, persist, waitFor } from "../wait.js";
 import { evacuate, reinstate } from "./change.js";
-import { closeGap, forgetOldSelf, provisionAndJoin, setBootState } from "./create.js";
+import { closeGap, forgetOldSelf, provisionAndJoin } from "./create.js";
 import type { Presence, Wanted } from "./driver.js";
 import { leave, presenceOf } from "./membership.js";
 import type { Task } from "./rollout.js";
@@ -31,12 +31,14 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
   await rollout.inTurn(task, "leave", async () => {
     let { state } = await look(task, () => presenceOf(driver, operation));
     if (state === "ours") {
-      if (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName)))
-        await evacuate(task, oldName);
+      await evacuate(
+        task,
+        (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName)))?.name,
+      );
       if (node.role === "controlplane") await leave(fleet, node, driver, operation);
     }
     await forgetOldSelf(task);
-    await setBootState(task, "pending");
+    await fleet.setBootState(node, "pending");
     if (state === "unreachable") {
       // If it comes back with its old system, that is not yet a reinstall.
       state = await waitFor(operation, "it to boot", "power it on, and have it boot from the network", async () => {
@@ -46,7 +48,7 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
     }
     if (state === "ours") {
       operation.progress("wiping");
-      await setBootState(task, "pending");
+      await fleet.setBootState(node, "pending");
       await driver.wipe("reinstall");
       await forgetOldSelf(task);
     }

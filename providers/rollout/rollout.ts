@@ -3,18 +3,22 @@ import pLimit from "p-limit";
 import { consent } from "../../components/plan/consequence.js";
 import type { NodePlan, NodeRecord } from "../../components/plan/records.js";
 import type { JsonObject } from "../../components/spec/tree.js";
-import { failure, type Operation, persist, waitFor } from "../wait.js";
+import { type Operation, persist, waitFor } from "../wait.js";
 import type { Driver, Observation, Wanted } from "./driver.js";
 import type { Fleet } from "./fleet.js";
 import type { Gate } from "./gate.js";
-import { dropDeadMembers, isFounded } from "./membership.js";
-import { controlPlaneObstacle, type Impact, isMemberOf, workerObstacle } from "./obstacles.js";
+import { dropDeadMembers } from "./membership.js";
+import { controlPlaneObstacle, type Impact, workerObstacle } from "./obstacles.js";
 
 export interface History {
   /** Control planes that have left the file, and may still be members of etcd. */
   readonly departed: readonly NodeRecord[];
   /** The secrets were made in this very run, so no machine can have had them before. */
   readonly isNewCluster: boolean;
+  /** The secrets came from outside, so a machine that has them may have been set up by anyone. */
+  readonly wasImported: boolean;
+  /** The one control plane that is ever bootstrapped. */
+  readonly founder: { readonly name: string; readonly config: JsonObject };
   /** The node belongs to a cluster that was running before the stack was made. */
   isAdopted(name: string): boolean;
 }
@@ -31,6 +35,7 @@ export interface Task {
 export class Rollout {
   /** etcd takes one new member at a time. */
   readonly joining = pLimit(1);
+  private readonly begun = new Set<string>();
   private readonly steps = new Map<string, Promise<void>>();
 
   constructor(
@@ -77,7 +82,7 @@ export class Rollout {
     const { fleet, history } = this;
     if (node.role === "worker") {
       const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
-      const obstacle = (busy: ReadonlySet<string>) => workerObstacle(fleet, node, limit, busy);
+      const obstacle = (busy: ReadonlySet<string>) => workerObstacle(fleet, node, limit, busy, this.begun);
       return this.gate.pass(
         { lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle },
         work,
@@ -92,21 +97,11 @@ export class Rollout {
     );
   }
 
-  /** The first control plane to get here founds the cluster, if nobody ever has. */
-  ensureFounded({ node, driver, operation }: Task, wanted: Wanted): Promise<void> {
-    return this.once("bootstrap", async () => {
-      const { fleet, history } = this;
-      if (!history.isNewCluster && (await isFounded(fleet, fleet.controlPlanes, operation))) return;
-      if (history.isAdopted(node.name) || fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember)) {
-        throw failure(
-          operation,
-          "the cluster has run before, but no control plane holds its etcd data",
-          'bring it back with "firesteel restore"; a bootstrap would start an empty cluster',
-        );
-      }
-      operation.progress("bootstrapping etcd");
-      await driver.bootstrap(wanted);
-    });
+  /** Once for each machine, since the founder's may be begun by another control plane's operation. */
+  ensureProvisioned(node: NodeRecord, wanted: Wanted): Promise<void> {
+    const { fleet } = this;
+    const provision = (driver: Driver) => driver.provision(wanted, () => fleet.setBootState(node, "installed"));
+    return this.once(`provision ${node.name}`, () => fleet.with(node, provision));
   }
 
   /** Before the first upgrade of a control plane in this run. */
@@ -128,35 +123,8 @@ export class Rollout {
     });
   }
 
-  /** Every API server moves before any kubelet does. The caller holds the control planes' turn. */
-  ensureControlPlanesUpgraded(task: Task): Promise<void> {
-    return this.once("components", async () => {
-      const { fleet } = this;
-      const members = await persist(task.operation, "etcd's member list", () => task.driver.etcd.members());
-      for (const node of fleet.controlPlanes.filter((each) =>
-        members.some((member) => isMemberOf(fleet, each, member)),
-      )) {
-        const operation = fleet.operation(node);
-        if (node.paused) {
-          operation.warn("it is paused, so its API server stays behind the kubelets until it is unpaused");
-          continue;
-        }
-
-        this.gate.throwIfClosed(operation);
-        await fleet.with(node, async (driver) => {
-          const seen = await persist(operation, "it to answer", async () => {
-            const { state, detail } = await driver.probe();
-            if (state !== "ours") throw new Error(detail);
-            return driver.observe({});
-          });
-          if (seen.apiServerVersion !== node.apiServerVersion) await this.ensureSnapshot(task);
-          await driver.upgradeControlPlane(fleet.settings, fleet.kubernetes);
-        });
-      }
-    });
-  }
-
-  private once(name: string, step: () => Promise<void>): Promise<void> {
+  /** Runs a step once in this run. All who ask for it share its result. */
+  once(name: string, step: () => Promise<void>): Promise<void> {
     const done = this.steps.get(name) ?? step();
     this.steps.set(name, done);
     return done;
@@ -164,6 +132,7 @@ export class Rollout {
 
   private async run<T>(node: NodeRecord, operation: Operation, work: (task: Task) => Promise<T>): Promise<T> {
     this.gate.throwIfClosed(operation);
+    this.begun.add(node.name);
     try {
       return await this.fleet.with(
         node,

@@ -3,7 +3,10 @@ import { status } from "@grpc/grpc-js";
 import { consent } from "../../components/plan/consequence.js";
 import type { UserError } from "../../components/spec/problems.js";
 import type { JsonObject } from "../../components/spec/tree.js";
-import { configDifference, configText } from "../../components/talos/index.js";
+import { get, objectOf } from "../../components/talos/config.js";
+import { installerPath } from "../../components/talos/facts.js";
+import { configDifference, configText, talosRenderer } from "../../components/talos/index.js";
+import { MAIN } from "../../components/talos/schema.js";
 import { failure, NotYet, persist, settle, waitFor } from "../wait.js";
 import type { TalosError } from "./api/client.js";
 import { hasCode, isLost, type TalosLink } from "./link.js";
@@ -46,9 +49,28 @@ export function applyConfig(link: TalosLink, config: JsonObject, mode: "no-reboo
 
 /** `live` with the network of `wanted`: the part of a change that can be tried while the rest waits for a reboot. */
 export function withNetworkOf(live: JsonObject, wanted: JsonObject): JsonObject {
-  const main = live.v1alpha1 as JsonObject;
-  const { network = {} } = (wanted.v1alpha1 as JsonObject).machine as JsonObject;
-  return { ...wanted, v1alpha1: { ...main, machine: { ...(main.machine as JsonObject), network } } };
+  const documents = (config: JsonObject, ofNetwork: boolean) =>
+    Object.entries(config).filter(
+      ([id, document]) => (id !== MAIN && talosRenderer.classify({}, { [id]: document }).network) === ofNetwork,
+    );
+  const tried: JsonObject = structuredClone(
+    Object.fromEntries([...documents(live, false), ...documents(wanted, true)]),
+  );
+  const network = objectOf(get(tried, "machine.network"));
+  objectOf(get(tried, "machine")).network = network;
+  for (const key of ["interfaces", "kubespan"]) {
+    delete network[key];
+    const value = get(wanted, `machine.network.${key}`);
+    if (value !== undefined) network[key] = value;
+  }
+  return tried;
+}
+
+export function withInstallerOf(live: JsonObject, wanted: JsonObject): JsonObject {
+  const copy = structuredClone(wanted);
+  const image = get(live, installerPath(live));
+  if (image) objectOf(get(copy, installerPath(copy).replace(/\.image$/, ""))).image = image;
+  return copy;
 }
 
 /** Applies in try mode, and makes it last only once the machine answers with it over a new connection. */

@@ -10,6 +10,7 @@ import {
   factsOf,
   joinConfig,
   parseConfig,
+  roleOf,
   talosRenderer,
   withComponentVersion,
 } from "../../components/talos/index.js";
@@ -18,7 +19,7 @@ import { getNode, waitForComponent } from "../kubernetes/nodes.js";
 import { applyObjects } from "../kubernetes/objects.js";
 import type { Driver, DriverOptions, Gap, Observation, Presence, Wanted } from "../rollout/driver.js";
 import { failure, NotYet, persist, waitFor } from "../wait.js";
-import { applyConfig, isRejection, rejection, tryConfig, withNetworkOf } from "./apply.js";
+import { applyConfig, isRejection, rejection, tryConfig, withInstallerOf, withNetworkOf } from "./apply.js";
 import { TalosEtcd } from "./etcd.js";
 import { hasCode, TalosLink } from "./link.js";
 import { maskRunning } from "./masking.js";
@@ -54,12 +55,6 @@ export class TalosDriver implements Driver {
     return this.link.probe();
   }
 
-  async verifyIdentity(): Promise<void> {
-    const { state, detail } = await this.probe();
-    if (state === "foreign") throw this.stranger(detail);
-    if (state === "unreachable") throw new Error(detail);
-  }
-
   async provision({ config, joins }: Wanted, onInstalled: () => Promise<void>): Promise<void> {
     const { link } = this;
     const { node, operation } = link;
@@ -81,8 +76,19 @@ export class TalosDriver implements Driver {
       return state;
     });
     const installHint = `look at its console: it must reach the registry of ${node.image}${node.role === "worker" ? ", and a control plane on port 50001" : ""}`;
-    await waitFor(operation, first === "blank" ? "it to install and reboot" : "it to finish booting", installHint, () =>
-      link.checkSettled(),
+    await waitFor(
+      operation,
+      first === "blank" ? "it to install and reboot" : "it to finish booting",
+      installHint,
+      async () => {
+        await link.checkSettled();
+        // From contract v1.14 the install runs in the stage `booting`. The container runtime needs the installed disk.
+        const services = await link.call((client) => client.services());
+        return (
+          services.some(({ id, state }) => id === "cri" && state === "Running") ||
+          new NotYet("its disk is not mounted yet")
+        );
+      },
     );
     // Only now: a failed install must be able to boot from the network again, and a finished one comes to no harm by it.
     await onInstalled();
@@ -150,7 +156,7 @@ export class TalosDriver implements Driver {
     const { node, operation } = link;
     const version = node.apiServerVersion as string;
     let config = await persist(operation, "its config", () => link.config());
-    // A component that a patch holds at another version is left to the node's own turn.
+    // A component that a patch holds at another version goes back to it in the node's own turn.
     const from = componentVersions(config);
     for (const [component, pod] of COMPONENTS) {
       if (from[component] !== version) {
@@ -169,9 +175,10 @@ export class TalosDriver implements Driver {
     if (link.node.role === "worker") await changeWorkerTaints(link, wanted, kubernetes);
     if (!gap.reboot && !gap.os) return gap.network ? tryConfig(link, wanted) : applyConfig(link, wanted, "no-reboot");
     try {
-      if (gap.network)
-        await tryConfig(link, withNetworkOf(await persist(link.operation, "its config", () => link.config()), wanted));
-      await applyConfig(link, wanted, "staged");
+      const live = await persist(link.operation, "its config", () => link.config());
+      if (gap.network) await tryConfig(link, withNetworkOf(live, wanted));
+      // The config is the only sign of which custom image runs, so it names the new one only after the upgrade.
+      await applyConfig(link, gap.os && !link.node.schematic ? withInstallerOf(live, wanted) : wanted, "staged");
     } catch (error) {
       // The config may use what only the new version knows. It is applied again after the upgrade.
       if (
@@ -233,8 +240,18 @@ export class TalosDriver implements Driver {
     const { link } = this;
     const live: JsonObject = await link.config();
     const [{ tag }, schematic] = await link.call((client) => Promise.all([client.version(), client.schematic()]));
-    const { kubeletVersion, apiServerVersion } = factsOf(live);
-    return { osVersion: tag, schematic, kubeletVersion, apiServerVersion, ...maskRunning(live, secrets, earlier) };
+    const { kubeletVersion, apiServerVersion, clusterName, dnsDomain, podSubnets, serviceSubnets, ...stated } =
+      factsOf(live);
+    const nodeName = stated.nodeName || (await link.call((client) => client.hostname())).hostname.toLowerCase();
+    const facts = { role: roleOf(live), nodeName, clusterName, dnsDomain, podSubnets, serviceSubnets };
+    return {
+      osVersion: tag,
+      schematic,
+      kubeletVersion,
+      apiServerVersion,
+      facts,
+      ...maskRunning(live, secrets, earlier),
+    };
   }
 
   close(): void {

@@ -1,8 +1,10 @@
 // Reboots and upgrades. Talos answers these calls before it acts, so each is proved by a new boot ID.
 import { status } from "@grpc/grpc-js";
 import { minorOf } from "../../components/talos/versions.js";
+import { NotRestarted } from "../rollout/driver.js";
 import { failure, NotYet, persist, waitFor } from "../wait.js";
 import type { TalosClient } from "./api/client.js";
+import { applyConfig } from "./apply.js";
 import { hasCode, isLost, type TalosLink } from "./link.js";
 
 const FIRST_WITH_LIFECYCLE = 13;
@@ -36,7 +38,7 @@ export function reboot(link: TalosLink): Promise<void> {
 export async function upgrade(link: TalosLink): Promise<void> {
   const { node, operation } = link;
   const image = node.image as string;
-  const refused = (error: unknown): never => {
+  const refused = async (error: unknown): Promise<never> => {
     // Another upgrade may be running: that of a killed run.
     if (
       isLost(error) ||
@@ -44,11 +46,10 @@ export async function upgrade(link: TalosLink): Promise<void> {
       !hasCode(error, status.UNKNOWN, status.NOT_FOUND, status.INTERNAL, status.INVALID_ARGUMENT)
     )
       throw error;
-    throw failure(
-      operation,
-      `it refused the upgrade to ${image}: ${error.details}`,
-      "check the version, the extensions, and that the machine reaches the registry",
-    );
+    // Or its next reboot, planned or not, would take the staged config outside the gate.
+    await applyConfig(link, await persist(operation, "its config", () => link.config()), "staged");
+    const hint = "check the version, the extensions, and that the machine reaches the registry";
+    throw new NotRestarted(failure(operation, `it refused the upgrade to ${image}: ${error.details}`, hint).message);
   };
   const running = (await persist(operation, "its version", () => link.call((client) => client.version()))).tag;
   operation.progress(`upgrading from ${running} to ${node.osVersion}`);
@@ -63,6 +64,9 @@ export async function upgrade(link: TalosLink): Promise<void> {
       const force = node.role === "controlplane" && (await client.etcdMembers()).length === 2;
       await client.upgrade({ image, force }).catch(refused);
     });
+  }
+  if (running === node.osVersion && !node.schematic) {
+    operation.warn(`a machine cannot tell whether it runs ${image} or has rolled back to another image of ${running}`);
   }
   const [{ tag }, schematic] = await persist(operation, "its version", () =>
     link.call((client) => Promise.all([client.version(), client.schematic()])),

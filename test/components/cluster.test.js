@@ -50,8 +50,21 @@ describe("hooks", () => {
     expect(stdout).toBe(`${hook}|w1|52:54:00:01:00:01|10.1.60.11|${PASSWORD}|`);
   });
 
-  test("an edit does not run powerOn again, and a node without hooks has no command", () => {
-    expect(resources.get("Command hooked-w1-powerOn").update).toBe("true");
+  test("an edit does not run powerOn again, but the end of a pause that held it back does", async () => {
+    await made("held", cluster({ groups: { workers: { hooks, paused: true } } }));
+    const step = async (name, key, last) =>
+      (
+        await run("sh", ["-c", resources.get(`Command ${name}-w1-powerOn`)[key]], {
+          env: { PULUMI_COMMAND_STDOUT: last, FIRESTEEL_HOOK: "ran" },
+        })
+      ).stdout;
+    expect(await step("hooked", "update", "ran")).toBe("");
+    const whilePaused = await step("held", "update", await step("held", "create", ""));
+    expect(whilePaused).not.toContain("ran");
+    expect(await step("hooked", "update", whilePaused)).toMatch(/^ran/);
+  });
+
+  test("a node without hooks has no command", () => {
     expect([...resources.keys()].filter((key) => key.startsWith("Command hooked-cp1"))).toEqual([]);
   });
 });

@@ -108,6 +108,24 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     await story.up(pool({ w4: { reinstall: undefined, onRemove: "forget" } }));
     const { output } = await story.up(pool({ w4: undefined }));
     expect(output).toContain("it is forgotten, and goes on running");
+    const { stdout } = await story.firesteel(["status"]);
+    expect(stdout).toMatch(/^cp3 +control +10\.1\.0\.33 +v1\.12\.6 +v1\.34\.3 +ready +none$/m);
+    expect(stdout).toContain("In the cluster, but not in this stack: w4\n");
     expect(story.journal.filter(({ node, event }) => node === "w4" && event === "reset")).toHaveLength(1);
+  });
+
+  test("a targeted destroy does not wipe a control plane that etcd cannot spare", async () => {
+    await story.up({ protect: false });
+    await story.setFault("cp5", "dead");
+    const { output, events } = await story.fail(
+      "destroy",
+      "--yes",
+      "--skip-preview",
+      "--target",
+      "**:Machine::cluster-cp3",
+      "--target-dependents",
+    );
+    expect(output).toContain("wiping it could cost etcd its quorum");
+    expect(events("reset", "quorum-lost").filter((event) => event.startsWith("cp"))).toEqual([]);
   });
 });

@@ -77,6 +77,13 @@ describe("the consequence of an edit", () => {
     expect(planNode(edited, installed).waiting).toBeUndefined();
   });
 
+  test("etcd reads its arguments only when it starts", () => {
+    const edit = {
+      groups: { control: { patches: [{ cluster: { etcd: { extraArgs: { "election-timeout": "5000" } } } }] } },
+    };
+    expect(planNode(stateOf(builtWith(), "cp1"), stateOf(builtWith(edit), "cp1")).consequence).toBe("reboot");
+  });
+
   test("taking reinstall out wipes nothing", () => {
     expect(plan(onWorker({ reinstall: undefined }), onWorker({ reinstall: "1" })).consequence).toBe("nothing");
   });

@@ -87,6 +87,12 @@ describe("refused edits", () => {
       /only control plane/,
     ],
     [
+      "another disk for a reinstall without network boot",
+      onWorker({ reinstall: "1", installDisk: "/dev/sdb" }),
+      onWorker({ netboot: false }),
+      /old install disk/,
+    ],
+    [
       "dropping an afterRemove hook",
       onWorker({ hooks: undefined }),
       onWorker({ hooks: { afterRemove: "poweroff" } }),
