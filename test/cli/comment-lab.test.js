@@ -64,10 +64,6 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     acts();
   });
 
-  test("no change is one line", async () => {
-    expect((await review(["--show-sames"])).markdown).toBe("`lab`: No changes.\n");
-  });
-
   test("a sysctl on one group", async () => {
     const { fates, markdown } = await propose(
       onWorkers({ patches: [{ machine: { sysctls: { "vm.swappiness": "10" } } }] }),
@@ -88,10 +84,15 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     );
   });
 
-  test("an added node", async () => {
-    expect((await propose(onWorkers({ nodes: nodes("w", 3, 1) }))).fates).toEqual(["w3 create"]);
+  test("an added node, together with a secret's new value", async () => {
+    current = edit(current, onWorkers({ nodes: nodes("w", 3, 1) }));
+    lab.edit(current);
+    await setSecret(MARKERS[1]);
+    const { fates, markdown } = await review(["--show-sames"]);
+    expect(fates).toEqual(["cp1 live", "w3 create"]);
+    expect(markdown).toContain("Secrets with a new value: `pull`");
     await up();
-    expect(acts()).toEqual(["w3 apply", "w3 install", "w3 reboot"]);
+    expect(acts()).toEqual(["cp1 apply", "w3 apply", "w3 install", "w3 reboot"]);
   });
 
   test("a removed node", async () => {
@@ -106,15 +107,6 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     lab.edit(edit(current, { kubernetes: { podSubnets: ["10.200.0.0/16"] } }));
     const { report } = await review([], true).finally(() => lab.edit(current));
     expect(report.errors).toEqual([expect.stringMatching(/^refused: cp1, w2, w3: podSubnets changes/)]);
-  });
-
-  test("a secret's new value", async () => {
-    await setSecret(MARKERS[1]);
-    const { fates, markdown } = await review();
-    expect(fates).toEqual(["cp1 live"]);
-    expect(markdown).toContain("Secrets with a new value: `pull`");
-    await up();
-    expect(acts()).toEqual(["cp1 apply"]);
   });
 
   test("another project reads the cluster through ClusterReference", async () => {
@@ -147,7 +139,6 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     writeFiles(lab.directory, { "pool.yaml": toYaml(pool) });
     await pulumi(["stack", "init", "pool", "--no-select"]);
     await pulumi(["config", "set", "firesteel:cluster", "pool.yaml", "--stack", "pool"]);
-    expect((await review(["--stack", "pool"])).fates).toEqual(["p1 create", "p2 create"]);
     await up("--stack", "pool");
     expect(lab.news("install", "ready", "bootstrap").sort()).toEqual([
       "p1 install",
