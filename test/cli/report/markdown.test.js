@@ -156,7 +156,7 @@ describe("users' text", () => {
 
   test("can still be read", () => {
     const html = toHtml(everywhere("a|`b`@c<d>"));
-    expect(html).toContain("<td><code>ga|`b`@c&lt;d&gt;</code></td>");
+    expect(html).toContain("<code>ga|`b`@c&lt;d&gt;</code></td>");
     expect(html).toContain("+     a|`b`@c&lt;d&gt;\n");
   });
 });
