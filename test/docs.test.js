@@ -1,0 +1,83 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { Command } from "commander";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { build, edit } from "./support/cluster.js";
+import { firesteel, ROOT } from "./support/run.js";
+
+const require = createRequire(import.meta.url);
+const read = (file) => readFileSync(join(ROOT, file), "utf8");
+const stack = (name) => parse(read(`stacks/${name}/cluster.yaml`));
+
+const commands = new Map(
+  readdirSync(join(ROOT, "cli/commands")).map((file) => {
+    const command = new Command(file.replace(".ts", ""));
+    require("../bin/load.js")(`cli/commands/${command.name()}.js`).define(command);
+    return [command.name(), command];
+  }),
+);
+
+test.each([...commands])("the help of %s has an example", (name, command) => {
+  const help = [];
+  command.configureOutput({ writeOut: (text) => help.push(text) }).outputHelp();
+  expect(help.join("")).toMatch(new RegExp(`Examples?:[^]*firesteel ${name}`));
+});
+
+test.each(["nothing", "validate", "doctor a --stack b"])('"firesteel %s" is a wrong call', async (line) =>
+  expect((await firesteel(line.split(" "))).status).toBe(2),
+);
+
+/** Creates the files that an example names, empty. */
+function errorsOf(data, files = {}) {
+  const { errors } = build(data, files);
+  const missing = errors.flatMap((error) => /: (\S+) does not exist/.exec(error)?.[1] ?? []);
+  return missing.length > 0
+    ? build(data, { ...files, ...Object.fromEntries(missing.map((name) => [name, ""])) }).errors
+    : errors;
+}
+
+const withSnippet = () => edit(stack("flatcar"), { groups: { workers: { delivery: "boot", snippets: ["a.yaml"] } } });
+const EXAMPLES = {
+  "cluster.yaml": (text) => errorsOf(text),
+  fragment: (text) => errorsOf(edit(stack("talos"), parse(text))),
+  patch: (text) => errorsOf(stack("talos"), { "patches/controlPlane.yaml": text }),
+  butane: (text) => errorsOf(withSnippet(), { "a.yaml": text }),
+};
+
+const flagsOf = (command) => [...command.options.map(({ long }) => long), ...command.commands.flatMap(flagsOf)];
+const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((file) => `docs/${file}`)];
+
+describe.each(pages.filter((page) => page.endsWith(".md") && existsSync(join(ROOT, page))))("%s", (page) => {
+  const FENCE = /^( *)```(\w*) ?(.*)\n([\s\S]*?)^\1```$/gm;
+  const blocks = [...read(page).matchAll(FENCE)].map(([, , language, tag, text]) => ({ language, tag, text }));
+
+  test("its YAML is tagged, and valid", () => {
+    const faults = blocks
+      .filter(({ language }) => language === "yaml")
+      .flatMap(({ tag, text }) => (tag ? (EXAMPLES[tag]?.(text) ?? []) : `no tag: ${text.split("\n")[0]}`));
+    expect(faults).toEqual([]);
+  });
+
+  test("its links resolve", () => {
+    const links = [
+      ...read(page)
+        .replace(FENCE, "")
+        .matchAll(/\]\((?!\w+:)([^)#\s]+)/g),
+    ].map(([, link]) => link);
+    expect(links.filter((link) => !existsSync(join(ROOT, dirname(page), link)))).toEqual([]);
+  });
+
+  test("its commands and flags exist", () => {
+    const shell = blocks.flatMap(({ language, text }) => (/^(sh|console)$/.test(language) ? text : [])).join("");
+    const calls = shell.replaceAll("\\\n", " ").matchAll(/(?:^|[$|&] |npx )firesteel ([a-z]+)([^|&#\n]*)/gm);
+    const unknown = [...calls].flatMap(([, name, rest]) => {
+      if (!commands.has(name)) return name;
+      const known = ["--help", ...flagsOf(commands.get(name))];
+      const flags = rest.split(" -- ")[0].match(/(?<= )--[\w-]+/g) ?? [];
+      return flags.filter((flag) => !known.includes(flag)).map((flag) => `${name} ${flag}`);
+    });
+    expect(unknown).toEqual([]);
+  });
+});
