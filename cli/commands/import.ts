@@ -93,7 +93,7 @@ export function define(command: Command): void {
       const { importLive } = await import("../import/live/index.js");
       await (await run())(options, "live", async (problems) => {
         const credential = readTalosconfig(options.talosconfig);
-        console.error(`Reading ${options.nodes.length} machine(s)`);
+        console.error(`Reading ${options.nodes.join(", ")}`);
         return importLive(await readMachines(options.nodes, options.endpoints ?? [], credential), problems);
       });
     });

@@ -55,6 +55,8 @@ export interface Draft {
   readonly targets?: ReadonlyMap<string, JsonObject> | undefined;
 }
 
+export const MAX_NODES = 5000;
+
 export const blank = (what: string): string => `TODO: ${what}`;
 
 /** Leaves out what is undefined, and the lists and mappings that are empty. List items stay as they are. */

@@ -43,7 +43,7 @@ export async function runImport(
     console.error(
       count === 0
         ? "The result is valid."
-        : `${count} thing(s) above are left to fill in; "firesteel validate ${join(out, "cluster.yaml")}" lists them.`,
+        : `Left to fill in or correct: ${count}. "firesteel validate ${join(out, "cluster.yaml")}" lists them again.`,
     );
   }
   const isAdoptable = source === "talhelper" || source === "live";

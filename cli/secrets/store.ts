@@ -23,7 +23,7 @@ export async function exportBundle(options: StackOptions): Promise<string> {
 
 async function set(key: readonly string[], value: string, options: StackOptions): Promise<void> {
   // Pulumi takes one line end off what it reads.
-  await pulumi(["config", "set", "--secret", ...key], { stack: options.stack, input: `${value}\r\n` });
+  await pulumi(["config", "set", "--secret", ...key], { stack: options.stack, input: `${value}\n` });
 }
 
 /** Stores a bundle and the values of `${secret:NAME}`. Refuses all where the stack has another value for one. */

@@ -135,25 +135,28 @@ export async function importLive(machines: readonly Machine[], problems: Problem
   const settings = bestContract(settingsOf(first, hasWorkers), members, bundle, hasWorkers);
   const trial = new Trial(settings, hasWorkers);
   const references = new References();
-  const subjects = members.flatMap((member) => {
-    const pair = withoutBundle(trial, member, bundle);
-    if (!pair) {
-      problems.error(
-        placeOf(member.machine),
-        "no config can be rendered for it",
-        "check its install disk and its hostname",
-      );
-      return [];
-    }
-    keepIdentity(member.machine, pair.config, pair.bare, problems);
-    const generated = JSON.stringify(pair.bare);
-    const isGenerated = (text: string): boolean => holdsReference(text) && generated.includes(JSON.stringify(text));
-    const target = liftSecrets(pair.config, references, isGenerated) as JsonObject;
-    const images = [{ secureBoot: true }, installerImage(imageOf(target), member.machine.version)];
-    return [
-      { ...member, target, proposals: [images, ...proposalsFor(target, textOf(member.settings.address as string))] },
-    ];
-  });
+  // By name, so that each secret gets the same name whatever the order of --nodes.
+  const subjects = members
+    .toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))
+    .flatMap((member) => {
+      const pair = withoutBundle(trial, member, bundle);
+      if (!pair) {
+        problems.error(
+          placeOf(member.machine),
+          "no config can be rendered for it",
+          "check its install disk and its hostname",
+        );
+        return [];
+      }
+      keepIdentity(member.machine, pair.config, pair.bare, problems);
+      const generated = JSON.stringify(pair.bare);
+      const isGenerated = (text: string): boolean => holdsReference(text) && generated.includes(JSON.stringify(text));
+      const target = liftSecrets(pair.config, references, isGenerated) as JsonObject;
+      const images = [{ secureBoot: true }, installerImage(imageOf(target), member.machine.version)];
+      return [
+        { ...member, target, proposals: [images, ...proposalsFor(target, textOf(member.settings.address as string))] },
+      ];
+    });
   if (problems.errorCount > 0) return undefined;
   const nodes = fit(trial, subjects).map(({ subject: { name, role }, settings: own, patches }) => ({
     role,

@@ -7,6 +7,7 @@ import {
   claim,
   type DraftGroup,
   type DraftNode,
+  MAX_NODES,
   nameAfter,
   type Settings,
   slug,
@@ -15,8 +16,6 @@ import type { Fields } from "../fields.js";
 import { documentsOf, get, lastOf, listOf, textOf } from "../patch-facts.js";
 import { yamlText } from "../yaml-text.js";
 import { type Context, dropDescriptors, patchesOf } from "./patches.js";
-
-const MAX_CLASS_SIZE = 5000;
 
 export interface Machines extends Context {
   readonly cluster: Fields;
@@ -112,7 +111,7 @@ function nodeOf(
 }
 
 /** The UUIDs of a set. A machine class has members that only Omni's server knows. */
-function membersOf(set: Fields, { problems, members }: Machines): (string | undefined)[] {
+function membersOf(set: Fields, { problems, members, nodeNames }: Machines): (string | undefined)[] {
   const ids = set.scalars("machines").map(({ text, at }) => {
     const id = text.toLowerCase();
     if (members.has(id)) problems.error(at, `the machine ${text} is listed twice`, "keep it in one set");
@@ -123,13 +122,13 @@ function membersOf(set: Fields, { problems, members }: Machines): (string | unde
   const machineClass = set.map("machineClass");
   const size = machineClass.text("size") ?? "";
   const count = /^\d+$/.test(size) ? Number(size) : 1;
-  if (count > MAX_CLASS_SIZE) {
-    problems.error(machineClass.locate("size"), `size is past the limit of ${MAX_CLASS_SIZE}`, "write the real count");
+  if (nodeNames.size + count > MAX_NODES) {
+    problems.error(machineClass.locate("size"), `size is past the limit of ${MAX_NODES} nodes`, "write the real count");
     return ids;
   }
   problems.warn(
     set.locate("machineClass"),
-    `only Omni knows the machines of the class ${machineClass.text("name") ?? ""}, so ${count} blank node(s) stand for them`,
+    `only Omni knows the machines of the class ${machineClass.text("name") ?? ""}, so blank nodes stand for them (${count})`,
     "write one node for each machine",
   );
   return [...ids, ...Array<undefined>(count).fill(undefined)];

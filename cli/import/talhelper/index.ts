@@ -7,7 +7,7 @@ import { san } from "../../../components/spec/values.js";
 import { readYaml } from "../../../components/spec/yaml.js";
 import { OLDEST_MINOR } from "../../../components/talos/versions.js";
 import { readBundle } from "../../secrets/bundle.js";
-import { blank, type Draft, type DraftNode, groupsByRole, minorOf, type Settings } from "../draft.js";
+import { blank, type Draft, type DraftNode, groupsByRole, MAX_NODES, minorOf, type Settings } from "../draft.js";
 import { Fields } from "../fields.js";
 import { documentsOf, get, textOf, turnsOffFlannel } from "../patch-facts.js";
 import { References } from "../references.js";
@@ -191,9 +191,14 @@ export async function importTalhelper(
     nodeNames: new Set(),
     attachments: new Map(),
   };
+  const count = root.maps("nodes").reduce((sum, node) => sum + (node.text("ipAddress") ?? "").split(",").length, 0);
+  if (count > MAX_NODES) {
+    problems.error(root.locate("nodes"), `more than the limit of ${MAX_NODES} nodes`, "split the cluster");
+    return undefined;
+  }
   const entries: Entry[] = [];
   for (const node of root.maps("nodes")) entries.push(...(await entriesOf(node, cluster)));
-  if (root.maps("nodes").length === 0)
+  if (count === 0)
     problems.error(root.locate("nodes"), "nodes is missing or empty", "name a talconfig.yaml that lists its nodes");
   for (const [key, role] of Object.entries({ controlPlane: "controlplane", worker: "worker" })) {
     if (!entries.some((entry) => entry.role === role))

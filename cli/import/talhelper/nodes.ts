@@ -177,12 +177,13 @@ export async function entriesOf(node: Fields, cluster: Cluster): Promise<Entry[]
     ? { installDiskSelector: selector }
     : { installDisk: inTheClear(node, "installDisk", cluster) ?? blank("the disk that holds Talos") };
   const addresses = inTheClear(node, "ipAddress", cluster) ?? blank("the machine's address");
-  const list = addresses.startsWith("TODO:")
-    ? [addresses]
-    : addresses
-        .split(",")
-        .map((address) => address.trim())
-        .filter(Boolean);
+  const list =
+    addresses.startsWith("TODO:") || !/[^\s,]/.test(addresses)
+      ? [addresses]
+      : addresses
+          .split(",")
+          .map((address) => address.trim())
+          .filter(Boolean);
   return list.map((address, index) => {
     const label = hostname.replace(/\$\{secret:[\w.-]+\}/g, "").replace(/\.+$/, "");
     const { name, ...names } = nameAfter(

@@ -1,12 +1,11 @@
 import type { Problems } from "../../../components/spec/problems.js";
 import { isJsonObject, type Json } from "../../../components/spec/tree.js";
-import { blank } from "../draft.js";
+import { blank, MAX_NODES } from "../draft.js";
 import { get } from "../patch-facts.js";
 import type { Evaluator, Scope } from "./evaluate.js";
 import { entriesOf, Unknown } from "./functions.js";
 import type { Block } from "./terraform.js";
 
-const MAX_INSTANCES = 5000;
 /** They wire modules together, which one cluster.yaml makes needless. */
 const WIRING = ["source", "version", "providers", "depends_on", "count", "for_each"];
 
@@ -28,7 +27,7 @@ export class Arguments {
   async instances(): Promise<Arguments[]> {
     const [count, each] = [await this.value("count"), await this.value("for_each")];
     let scopes: Scope[] = [{}];
-    if (typeof count === "number" && count <= MAX_INSTANCES)
+    if (typeof count === "number" && count <= MAX_NODES)
       scopes = Array.from({ length: count }, (_, index) => ({ count: { index } }));
     else if (isJsonObject(each)) scopes = entriesOf(each).map(([key, value]) => ({ each: { key, value } }));
     else if (count !== undefined || each !== undefined) {

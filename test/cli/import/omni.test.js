@@ -65,7 +65,7 @@ test.each([
     "a machine class",
     {},
     { machines: undefined, machineClass: { name: "small", size: 3 } },
-    /:9:1: .*class small, so 3 blank/,
+    /:9:1: .*class small, so blank nodes stand for them \(3\)/,
   ],
   ["a missing patch", { patches: [{ file: "gone.yaml" }] }, {}, /:8:5: .*gone.yaml does not exist/],
   ["disk encryption", { features: { diskEncryption: true } }, {}, /:8:3: .*Omni's KMS/],

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { importTalhelper } from "../../../cli/import/talhelper/index.js";
 import { joinConfig } from "../../../components/talos/index.js";
+import { bundleText, generateBundle } from "../../../providers/pki/bundle.js";
 import { edit, toYaml } from "../../support/cluster.js";
 import { sops, sopsKey } from "../secrets/sops-support.js";
 import { fixture, imported } from "./support.js";
@@ -227,6 +228,23 @@ test("a talenv file beats the environment, which fills in the rest", async () =>
     { "talenv.yaml": 'ZONE: a\nexport JOINED="${ZONE}-b" # note\n' },
   );
   expect(machineOf(result).env).toEqual({ A: "a", B: "r1", C: "r1", D: "set", E: "${var:x} $$", F: "a-b" });
+});
+
+test("the talsecret file gives the bundle, with its variables filled in", async () => {
+  const bundle = await generateBundle();
+  const files = {
+    "talconfig.yaml": toYaml(BASE),
+    "talsecret.yaml": bundleText(bundle).replace(bundle.cluster.secret, "${CLUSTER_SECRET}"),
+    "talenv.yaml": `CLUSTER_SECRET: ${bundle.cluster.secret}\n`,
+  };
+  const result = await talhelper(files, { withBundle: true });
+  expect(result.draft.bundle).toEqual(bundle);
+  expect(JSON.stringify(result.written)).not.toContain(bundle.cluster.secret);
+});
+
+test("more nodes than the limit are refused at once", async () => {
+  const { errors } = await small({ nodes: [{ ...NODE, ipAddress: "a,".repeat(6000) }] });
+  expect(errors).toEqual([expect.stringContaining("talconfig.yaml:5:1: more than the limit of 5000 nodes")]);
 });
 
 describe.skipIf(!sops)("encrypted files", () => {
