@@ -1,7 +1,6 @@
 // talhelper's variables: the talenv files over the process's environment, and their substitution.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { parseEnv } from "node:util";
 import { isScalar, parseDocument } from "yaml";
 import { type Location, type Problems, UserError } from "../../../components/spec/problems.js";
 import type { Tree } from "../../../components/spec/tree.js";
@@ -13,6 +12,9 @@ import { isSecretName } from "../talos/lift-secrets.js";
 import { editScalars } from "../yaml-text.js";
 
 const ENV_FILES = ["talenv.yaml", "talenv.sops.yaml", "talenv.yml", "talenv.sops.yml"];
+/** One line of a talenv file, which talhelper reads as dotenv and not as YAML. Node's own reader has no `NAME: value`. */
+const ASSIGNMENT = /(?:[ \t]*(?:export +)?([\w.]+)[ \t]*[:=][ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(.*)))?.*\n?/g;
+const MAX_VALUE = 4096;
 /** `$$`, `$NAME`, `${NAME}`, and `${NAME:-fallback}` with its relatives. */
 const EXPANSION = /\$(?:\$|(?!_\b)(\w+)|\{(\w+)(?:(:?[-=+])([^}\n]{0,999}))?\})/g;
 /** Stands for the `$` of a reference of ours, while the user's own text is escaped. */
@@ -56,27 +58,36 @@ export class Environment {
     for (const file of files ?? ENV_FILES.map((name) => join(dirname(talconfig), name)).filter(existsSync)) {
       const text = readNamed(file, { file, line: 1, col: 1 }, this.problems) ?? "";
       if (isEncrypted(text)) await this.loadEncrypted(file, text);
-      else this.loadClear(text);
+      else this.loadClear(file, text);
     }
   }
 
-  /** talhelper reads these as dotenv files, in which `NAME: value` is allowed too. */
-  private loadClear(text: string): void {
-    const dotenv = text.replace(/^---$/gm, "").replace(/^[ \t]*(?:export +)?([\w.]+)[ \t]*[:=][ \t]*/gm, "$1=");
-    const earlier = new Map<string, string>();
-    const parsed = parseEnv(dotenv) as Record<string, string>;
-    for (const [, name = "", quote] of dotenv.matchAll(/^([\w.]+)=(')?/gm)) {
-      const written = Object.hasOwn(parsed, name) ? String(parsed[name]) : "";
-      let isSecret = isSecretName(name);
-      const value = quote
-        ? written
-        : written.replace(/(\\)?\$\{?([A-Z\d_]+)\}?/g, (whole, isEscaped, other: string) => {
-            isSecret ||= !isEscaped && this.variables.get(other)?.isSecret === true;
-            return isEscaped ? whole.slice(1) : (earlier.get(other)?.slice(0, 65_536) ?? "");
+  private loadClear(file: string, text: string): void {
+    const earlier = new Map<string, Variable>();
+    let line = 1;
+    for (const [whole, name, double, single, bare] of text.matchAll(ASSIGNMENT)) {
+      if (name) {
+        let isSecret = isSecretName(name);
+        const written =
+          double?.replace(/\\([^$])/g, (_, char) => (char === "n" ? "\n" : char)) ?? bare?.replace(/\s#.*/, "").trim();
+        const value =
+          single ??
+          written?.replace(/(\\)?\$\{?([A-Z\d_]+)\}?/g, (reference, isEscaped, other: string) => {
+            if (isEscaped) return reference.slice(1);
+            isSecret ||= earlier.get(other)?.isSecret === true;
+            return earlier.get(other)?.value?.slice(0, MAX_VALUE) ?? "";
           });
-      earlier.set(name, value);
-      this.variables.set(name, { value, isSecret });
+        earlier.set(name, { value, isSecret });
+      } else if (!/^\s*(#.*|---\s*)?$/s.test(whole)) {
+        this.problems.warn(
+          { file, line, col: 1 },
+          "this line is not imported: it is not NAME: value",
+          "correct it, and import again",
+        );
+      }
+      line += whole.split("\n").length - 1;
     }
+    for (const [name, variable] of earlier) this.variables.set(name, variable);
   }
 
   private async loadEncrypted(file: string, text: string): Promise<void> {

@@ -86,6 +86,7 @@ function settingsOf(cluster: Cluster, entries: readonly Entry[]): Settings {
 function nodesOf(cluster: Cluster, settings: Settings, entries: readonly Entry[]): DraftNode[] {
   const hasWorkers = entries.some(({ role }) => role === "worker");
   const kubernetes = { ...(settings.kubernetes as Settings), apiServerSANs: undefined, cni: undefined };
+  const hasSans = (settings.kubernetes as Settings).apiServerSANs !== undefined;
   const plain = new Trial({ ...settings, kubernetes }, hasWorkers);
   const certSANs = cluster.root.texts("additionalApiServerCertSans");
   const generated = (entry: Entry) => [
@@ -109,7 +110,7 @@ function nodesOf(cluster: Cluster, settings: Settings, entries: readonly Entry[]
     // Talos would refuse this node. Its settings stay patches, in which validation names the fault.
     const found = fits.get(entry.name) ?? {
       settings: entry.settings,
-      patches: entry.generated.map((document) => ({
+      patches: (hasSans ? entry.generated : generated(entry)).map((document) => ({
         name: `patches/nodes/${entry.name}.yaml`,
         text: yamlText([document]),
         inline: true,

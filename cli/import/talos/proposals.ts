@@ -3,7 +3,13 @@ import { isJsonObject, type Json, type JsonObject } from "../../../components/sp
 import type { Settings } from "../draft.js";
 import { get, listOf, textOf } from "../patch-facts.js";
 
-export function ofKind(config: JsonObject, kind: string): JsonObject[] {
+/** The labels and the taint that Talos gives a control plane. */
+const GENERATED = new Set([
+  "node.kubernetes.io/exclude-from-external-load-balancers",
+  "node-role.kubernetes.io/control-plane",
+]);
+
+function ofKind(config: JsonObject, kind: string): JsonObject[] {
   return Object.values(config)
     .filter(isJsonObject)
     .filter((document) => document.kind === kind);
@@ -54,8 +60,8 @@ function networkProposals(config: JsonObject, address: string | undefined): Sett
 export function proposalsFor(config: JsonObject, address: string | undefined): Settings[][] {
   const machine = (...keys: string[]): Json | undefined => get(config, "v1alpha1", "machine", ...keys);
   const node = (key: string): Json | undefined => get(config, "KubeNodeConfig", key);
-  const written = (map: Json | undefined, generated: string): Json =>
-    Object.fromEntries(Object.entries(isJsonObject(map) ? map : {}).filter(([key]) => key !== generated));
+  const written = (map: Json | undefined): Json =>
+    Object.fromEntries(Object.entries(isJsonObject(map) ? map : {}).filter(([key]) => !GENERATED.has(key)));
   const modules = machine("kernel", "modules") ?? ofKind(config, "KernelModuleConfig");
   const resolvers = listOf(get(config, "ResolverConfig", "nameservers")).flatMap(
     (server) => get(server, "address") ?? [],
@@ -64,12 +70,9 @@ export function proposalsFor(config: JsonObject, address: string | undefined): S
     wipe: (machine("install", "wipe") ?? get(config, "UnattendedInstallConfig", "provisioning", "wipe")) || undefined,
     nameservers: machine("network", "nameservers") ?? resolvers,
     timeServers: machine("time", "servers") ?? get(config, "TimeSyncConfig", "ntp", "servers"),
-    nodeLabels: written(
-      machine("nodeLabels") ?? node("labels"),
-      "node.kubernetes.io/exclude-from-external-load-balancers",
-    ),
+    nodeLabels: written(machine("nodeLabels") ?? node("labels")),
     nodeAnnotations: machine("nodeAnnotations") ?? node("annotations"),
-    nodeTaints: machine("nodeTaints") ?? written(node("taints"), "node-role.kubernetes.io/control-plane"),
+    nodeTaints: machine("nodeTaints") ?? written(node("taints")),
     certSANs: machine("certSANs"),
     kernelModules: listOf(modules).map((module) => {
       const [name = null, parameters] = [get(module, "name"), get(module, "parameters")];

@@ -49,9 +49,11 @@ export class Trial {
     const node = { ...disk, ...own, ...compact(extra), patches };
     const file = { ...this.cluster, groups: { trial: { role, nodes: { [name]: node } } } };
     const problems = new Problems();
-    const tree = fromJson(file, () => ({ file: name, line: 0, col: 0 }));
+    const tree = fromJson(file, ([key]) => ({ file: String(key), line: 0, col: 0 }));
+    // Faults of the cluster's own settings are for the validation of the result.
+    const isSound = (): boolean => problems.errors.every(({ at }) => at.file !== "groups");
     const spec = resolveCluster(tree, { directory: `${devNull}.none`, only: new Set([name]) }, problems);
-    const composed = spec?.nodes[0] && problems.errorCount === 0 ? compose(spec, spec.nodes[0], problems) : undefined;
-    return composed && problems.errorCount === 0 ? (toJson(composed.config) as JsonObject) : undefined;
+    const composed = spec?.nodes[0] && isSound() ? compose(spec, spec.nodes[0], problems) : undefined;
+    return composed && isSound() ? (toJson(composed.config) as JsonObject) : undefined;
   }
 }

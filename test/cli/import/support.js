@@ -37,6 +37,7 @@ export async function imported(files, read) {
   return {
     ...report,
     out,
+    spec,
     written,
     file: parse(written["cluster.yaml"]),
     left: lines(left.errors),

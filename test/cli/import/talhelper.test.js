@@ -230,6 +230,13 @@ test("a talenv file beats the environment, which fills in the rest", async () =>
   expect(machineOf(result).env).toEqual({ A: "a", B: "r1", C: "r1", D: "set", E: "${var:x} $$", F: "a-b" });
 });
 
+test("a talenv line that cannot be read is reported, and costs only itself", async () => {
+  const talenv = '  \nA: a#b # note\nnonsense\nB: \'x\n$A\'\nC: "\\"$A\\""\n';
+  const result = await small({ patches: ["machine:\n  env: {A: $A, B: '$B', C: '$C'}\n"] }, { "talenv.yaml": talenv });
+  expect(result.notes).toEqual([expect.stringMatching(/^talenv.yaml:3:1: warning: this line is not imported/)]);
+  expect(machineOf(result).env).toEqual({ A: "a#b", B: "x\n$A", C: '"a#b"' });
+});
+
 test("the talsecret file gives the bundle, with its variables filled in", async () => {
   const bundle = await generateBundle();
   const files = {
