@@ -150,7 +150,7 @@ describe.skipIf(!program || !pulumi)("adopting a cluster that talosctl set up", 
     expect(news.at(-1)).toBe(`${names.w1} apply`);
   });
 
-  test("in a new stack, a config that differs stops the up, and a machine of another cluster is refused", async () => {
+  test("in a new stack, a config that differs stops the up", async () => {
     await succeeds(lab.pulumi(["stack", "init", "second"]));
     const second = ["--stack", "second"];
     await succeeds(
@@ -171,18 +171,21 @@ describe.skipIf(!program || !pulumi)("adopting a cluster that talosctl set up", 
         input: `${CONTENT}\n`,
       }),
     );
-    file = edit(file, { groups: { control: { nodeAnnotations: { rack: "a" } } } });
-    lab.edit(edit(file, { groups: { workers: { nodes: { w2: stranger } } } }));
+    const differing = { [names.cp2]: { nodeAnnotations: { rack: "b" } } };
+    file = edit(file, { defaults: { nodeAnnotations: { rack: "a" } }, groups: { control: { nodes: differing } } });
+    lab.edit(file);
     const { status, output } = await lab.pulumi(["up", "--yes", "--skip-preview", ...second]);
     expect(status, output).not.toBe(0);
-    expect(output).toContain(`add "adopt-${names.w1}" to acknowledge`);
-    expect(output).toContain("not this cluster's machine, and is left untouched");
+    expect(output).toContain(`add "adopt-${names.cp2}" to acknowledge`);
     expect(lab.news(...CHANGES)).toEqual([]);
   });
 
-  test("once acknowledged, only the machine that differs is changed", async () => {
-    lab.edit({ ...file, acknowledge: [`adopt-${names.w1}`] });
-    await succeeds(lab.pulumi(["up", "--yes", "--skip-preview", "--stack", "second"]));
-    expect(lab.news(...CHANGES)).toEqual([`${names.w1} apply`]);
+  // Workers come after the control planes, so the refusal cannot stop the acknowledged change.
+  test("once acknowledged, only that machine is changed, and one of another cluster is refused", async () => {
+    lab.edit(edit(file, { acknowledge: [`adopt-${names.cp2}`], groups: { workers: { nodes: { w2: stranger } } } }));
+    const { status, output } = await lab.pulumi(["up", "--yes", "--skip-preview", "--stack", "second"]);
+    expect(status, output).not.toBe(0);
+    expect(output).toMatch(/w2 .*not this cluster's machine, and is left untouched/);
+    expect(lab.news(...CHANGES), output).toEqual([`${names.cp2} apply`]);
   });
 });

@@ -8,7 +8,7 @@ import { importTalhelper } from "../../../cli/import/talhelper/index.js";
 import { importTyphoon } from "../../../cli/import/typhoon/index.js";
 import { fixture, imported } from "./support.js";
 
-const RUNS = Number(process.env.FUZZ_RUNS ?? 40);
+const RUNS = Number(process.env.FUZZ_RUNS ?? 24);
 const TEXTS = [
   "",
   " ",

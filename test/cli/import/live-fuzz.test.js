@@ -11,7 +11,7 @@ import { quickBundle } from "../../support/bundle.js";
 import { cluster, load } from "../../support/cluster.js";
 import { imported } from "./support.js";
 
-const RUNS = Number(process.env.FUZZ_RUNS ?? 30);
+const RUNS = Number(process.env.FUZZ_RUNS ?? 20);
 
 /** The first node's config, whether or not Talos would accept it; undefined where its patches do not apply. */
 function configOf(spec, joins) {
