@@ -185,7 +185,7 @@ describe.skipIf(!program || !pulumi)("adopting a cluster that talosctl set up", 
     lab.edit(edit(file, { acknowledge: [`adopt-${names.cp2}`], groups: { workers: { nodes: { w2: stranger } } } }));
     const { status, output } = await lab.pulumi(["up", "--yes", "--skip-preview", "--stack", "second"]);
     expect(status, output).not.toBe(0);
-    expect(output).toMatch(/w2 .*not this cluster's machine, and is left untouched/);
+    expect(output).toMatch(/w2 .*is left untouched \(it belongs to another cluster/);
     expect(lab.news(...CHANGES), output).toEqual([`${names.cp2} apply`]);
   });
 });
