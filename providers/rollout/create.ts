@@ -95,7 +95,11 @@ async function adopt(task: Task, wanted: Wanted): Promise<boolean> {
   }
   if (state === "ours" && rollout.isAcknowledged(consent.install(node.name))) return false;
   if (state === "ours") {
-    await closeGap(task, wanted, () => true);
+    // An upgrade by hand leaves the config's installer as it was, and nothing reads it until the next upgrade.
+    const { os, paths } = await gapOf(task, wanted);
+    const isInstaller = (path: string): boolean =>
+      /^(machine\.install|UnattendedInstallConfig\.installer)\.image$/.test(path);
+    if (os || !paths.every(isInstaller)) await closeGap(task, wanted, () => true);
     return true;
   }
   if (!rollout.isAcknowledged(consent.install(node.name))) {

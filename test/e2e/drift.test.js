@@ -100,6 +100,9 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("machines and stores that chan
   });
 
   test("with the state lost and the secrets imported into a new stack, up touches no machine", async () => {
+    // As after an upgrade by hand, the config names an installer that the machine no longer runs.
+    const stale = `factory.talos.dev/metal-installer/${story.journal.find(({ event }) => event === "install").schematic}:v1.12.0`;
+    expect((await patch("w2", { machine: { install: { image: stale } } })).status).toBe(0);
     expect((await story.firesteel(["secrets", "export", "--out", "secrets.yaml"])).status).toBe(0);
     await story.succeed("stack", "rm", "--force", "--yes");
     await story.succeed("stack", "init", "rebuilt");
