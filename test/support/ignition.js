@@ -14,6 +14,7 @@ const engine = judge(join(unpacked, "usr/lib/dracut/modules.d/30ignition/ignitio
 export const hasIgnition = Boolean(validator && engine);
 /** The files stage gives files to root and runs `usermod` in a chroot. */
 export const canApplyIgnition = hasIgnition && process.getuid() === 0;
+if (!canApplyIgnition && process.env.CI) throw new Error("the tests with Ignition's files stage and sshd need root");
 
 /** What `ignition-validate` says of a config. Expect "": an unknown key is only a warning to it. */
 export async function ignitionComplaints(text) {
