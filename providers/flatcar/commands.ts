@@ -26,6 +26,8 @@ const SYSEXT = "/etc/extensions/kubernetes.raw";
 const MANIFESTS = "/etc/kubernetes/manifests";
 const SUMS = "/etc/firesteel/manifests.sha256";
 const PODS = "etcd kube-apiserver kube-controller-manager kube-scheduler";
+/** The etcd project's own images. Those that Kubernetes built for kubeadm have no etcdutl. */
+const ETCD_RELEASES = "gcr.io/etcd-development/etcd";
 const TRIAL = FLAGS.trialBegun;
 const TRIAL_MASK = "/run/systemd/network/90-firesteel.network.d";
 
@@ -215,8 +217,12 @@ install -d -m 700 /var/lib/etcd $work
 cat >$work/snapshot
 image=$(${kubeadm} config images list --config ${PATHS.kubeadm} | grep '/etcd:')
 crictl pull "$image"
-ctr --namespace k8s.io run --rm --mount type=bind,src=$work,dst=$work,options=rbind:rw "$image" firesteel-restore-$$ \\
-  etcdutl snapshot restore $work/snapshot --data-dir $work/data --name "$2" --initial-cluster "$2=$3" \\
+etcdutl() { ctr --namespace k8s.io run --rm --mount type=bind,src=$work,dst=$work,options=rbind:rw "$image" firesteel-$1-$$ etcdutl "$@"; }
+if ! etcdutl version; then
+  image=${ETCD_RELEASES}:v$(sed -E 's/.*:v?([0-9.]+).*/\\1/' <<<"$image")
+  crictl pull "$image"
+fi
+etcdutl snapshot restore $work/snapshot --data-dir $work/data --name "$2" --initial-cluster "$2=$3" \\
   --initial-advertise-peer-urls "$3" --bump-revision 1000000000 --mark-compacted
 touch ${FLAGS.founder}
 mv $work/data/member ${FLAGS.etcdData}

@@ -13,9 +13,9 @@ import { run } from "./run.js";
 const sshd = judge("sshd");
 const kubeadm = judge("kubeadm");
 const etcdctl = judge("etcdctl");
-export const hasHost = Boolean(
-  sshd && kubeadm && etcdctl && canApplyIgnition && spawnSync("unshare", ["-m", "true"]).status === 0,
-);
+const hasNamespaces = spawnSync("unshare", ["-m", "true"]).status === 0;
+if (!hasNamespaces && process.env.CI) throw new Error("the sshd tests need the right to make a mount namespace");
+export const hasHost = Boolean(sshd && kubeadm && etcdctl && canApplyIgnition && hasNamespaces);
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -49,7 +49,10 @@ esac`,
   kubelet: 'echo "Kubernetes $(cat /etc/extensions/kubernetes.raw)"',
   kubectl: "cat /shared-config",
   // The tests' etcd is older than etcdutl and its two last flags.
-  ctr: `${NOTE}; while [ "$1" != etcdutl ]; do shift; done; exec /real/etcdctl "\${@:2:$#-4}"`,
+  ctr: `${NOTE}
+[[ ! -e /no-etcdutl || $* != *registry.k8s.io/* ]]
+while [ "$1" != etcdutl ]; do shift; done
+[ "$2" = version ] || exec /real/etcdctl "\${@:2:$#-4}"`,
   lsblk: "cat /disks",
   // Every port that a command dials is led to one that the test opened, or to nowhere.
   curl: 'exec /usr/bin/curl $(cat /routes) --connect-to ::127.0.0.1:1 "$@"',

@@ -78,11 +78,15 @@ describe.skipIf(!hasHost || !program)("etcd on a control plane", () => {
     const snapshot = await buffer(etcd.snapshot());
     expect(createHash("sha256").update(snapshot.subarray(0, -32)).digest()).toEqual(snapshot.subarray(-32));
 
-    // etcd refuses a removal until its members have been connected for some seconds.
-    await eventually(() => etcd.leave());
-    expect([await etcd.holdsData(), host.has("etc/kubernetes/manifests/etcd.yaml")]).toEqual([false, false]);
-    ask(second);
-    expect((await etcd.members()).map(({ id }) => id)).not.toContain(idOf(first));
+    // etcd refuses a removal until its members have been connected for some seconds, and may exit before it answers.
+    let keepsData = true;
+    await eventually(async () => {
+      ask(first);
+      keepsData &&= (await Promise.allSettled([etcd.leave()]))[0].status === "rejected";
+      ask(second);
+      expect((await etcd.members()).map(({ id }) => id)).not.toContain(idOf(first));
+    });
+    expect([await etcd.holdsData(), host.has("etc/kubernetes/manifests/etcd.yaml")]).toEqual([keepsData, keepsData]);
     await etcd.remove(idOf(first));
 
     await started.find((member) => member !== first && member !== second).stop();
@@ -95,11 +99,12 @@ describe.skipIf(!hasHost || !program)("etcd on a control plane", () => {
       };
     await expect(recovery.found(parts(snapshot.subarray(0, -100)))).rejects.toThrow("could not restore the snapshot");
     expect(await etcd.holdsData()).toBe(false);
-    host.calls();
+    const [, release] = /registry\.k8s\.io\/etcd:([\d.]+)-0 \S+ etcdutl snapshot restore/.exec(host.calls().at(-1));
+    host.write("no-etcdutl");
     await recovery.found(parts(snapshot));
     expect(host.has("var/lib/etcd/member/snap/db")).toBe(true);
-    expect(host.calls().slice(1)).toEqual([
-      expect.stringMatching(/registry\.k8s\.io\/etcd:.*--initial-cluster cp1=https:\/\/10\.1\.0\.11:2380/),
+    expect(host.calls().slice(2)).toEqual([
+      expect.stringMatching(` gcr.io/etcd-development/etcd:v${release} .*--initial-cluster cp1=https://10.1.0.11:2380`),
       expect.stringMatching(/^kubeadm init .*--ignore-preflight-errors=all$/),
     ]);
   });
