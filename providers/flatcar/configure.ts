@@ -29,8 +29,6 @@ function write(session: Session, files: Changes["files"]): Promise<string> {
 }
 
 export function plan(session: Session, state: MachineState, wanted: Wanted): Changes {
-  const { secrets = {}, bundle } = wanted.joins;
-  session.conceal([...Object.values(secrets), bundle.secrets.bootstraptoken]);
   const fixed = fixedSetting(state, wanted.config as FlatcarConfig);
   if (fixed) {
     throw failure(

@@ -7,7 +7,7 @@ import { persist } from "../kubernetes/errors.js";
 import { getNode, waitForComponent } from "../kubernetes/nodes.js";
 import type { Driver, DriverOptions, Gap, Observation, Presence, Wanted } from "../rollout/driver.js";
 import { failure, messageOf, NotYet, waitFor } from "../wait.js";
-import { runningConfig } from "./changes.js";
+import { isMember, runningConfig } from "./changes.js";
 import { RECORD } from "./commands.js";
 import { fetchKubernetes, installFlannel, plan, settle, stage } from "./configure.js";
 import { FlatcarEtcd } from "./etcd.js";
@@ -43,6 +43,8 @@ export class FlatcarDriver implements Driver {
     const state = await this.waitUntilInstalled();
     this.checkIdentity(state);
     await onInstalled();
+    // A node that is added again may be at work, so any change to it is left for the gate.
+    if (isMember(state, wanted.config as FlatcarConfig) && state.applied?.pending.length === 0) return;
     const changes = await stage(session, state, wanted);
     // The file may have changed since Ignition ran, and nothing runs here yet that a reboot would disturb.
     if (changes.reboot && !state.is.registered) await this.reboot(state);

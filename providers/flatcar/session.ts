@@ -2,6 +2,7 @@
 import { createInterface } from "node:readline";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { UserError } from "../../components/spec/problems.js";
+import { redact } from "../redact.js";
 import type { Access, DriverOptions } from "../rollout/driver.js";
 import { failure, NotYet, type Operation, waitFor } from "../wait.js";
 import { type CommandName, commandLine, isJob, LOG } from "./commands.js";
@@ -25,7 +26,6 @@ export class Session {
   /** Where it may be; one, once it has been found. */
   addresses: readonly string[];
   private connection: Promise<SshConnection> | undefined;
-  private readonly secrets = new Set<string>();
 
   constructor({ node, formerly, access, operation }: DriverOptions) {
     this.node = node;
@@ -33,11 +33,6 @@ export class Session {
     this.access = access;
     this.home = node.dial ?? (node.addresses[0] as string);
     this.addresses = formerly ? [this.home, formerly] : [this.home];
-  }
-
-  /** Keeps these out of every message, since kubeadm quotes what it refuses. */
-  conceal(secrets: readonly string[]): void {
-    for (const line of secrets.flatMap((secret) => secret.split("\n"))) if (line.trim()) this.secrets.add(line.trim());
   }
 
   /** One attempt. Throws a Stranger, a CommandFailed, or a plain Error where the machine gave no answer. */
@@ -127,9 +122,9 @@ export class Session {
 
   private outputOf({ status, stdout, stderr }: Reply): string {
     if (status === 0) return stdout;
-    let message = `${stderr}\n${stdout}`.trim() || `exit status ${status}`;
-    for (const secret of this.secrets) message = message.replaceAll(secret, "[secret]");
-    throw new CommandFailed(message.slice(-2000));
+    const message = `${stderr}\n${stdout}`.trim() || `exit status ${status}`;
+    // kubeadm quotes what it refuses, and half of a secret would no longer be recognized after the cut.
+    throw new CommandFailed(redact(message).slice(-2000));
   }
 
   private async connect(): Promise<SshConnection> {

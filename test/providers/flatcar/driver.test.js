@@ -158,7 +158,8 @@ describe.skipIf(!hasHost)("a control plane", () => {
     await driver.provision(wanted, async () => {});
     expect(await driver.etcd.holdsData()).toBe(false);
     rig.host.write("kubeadm-fails");
-    await expect(driver.bootstrap(wanted)).rejects.toThrow(/could not found the cluster: .*token: \[secret\]/s);
+    const founder = rig.open().driver;
+    await expect(founder.bootstrap(wanted)).rejects.toThrow(/could not found the cluster: .*token: \[secret\]/s);
     expect(await driver.etcd.holdsData()).toBe(true);
 
     rmSync(rig.host.at("kubeadm-fails"));
@@ -187,6 +188,17 @@ describe.skipIf(!hasHost)("a worker", () => {
     rig.register();
     await joined;
     expect(kubeadmCalls(rig.host.calls())).toEqual(["join --config /etc/firesteel/kubeadm.yaml"]);
+  });
+
+  test("that is added again while it runs is marked installed, and neither changed nor restarted", async () => {
+    const rig = await startRig("w1", flatcarCluster());
+    await rig.bringUp();
+    const { driver, wanted } = rig.open({ kubernetes: { version: "v1.34.4" } });
+    const onInstalled = vi.fn();
+    await driver.provision(wanted, onInstalled);
+    await driver.join(wanted);
+    expect([onInstalled.mock.calls.length, rig.host.calls()]).toEqual([1, []]);
+    expect((await driver.gap(wanted)).paths).toContain("kubernetesVersion");
   });
 
   test("live settings change without a reboot, and hand edits are found and undone", async () => {

@@ -11,6 +11,7 @@ import { Kubernetes } from "../../../providers/kubernetes/client.js";
 import { issueClients } from "../../../providers/pki/clients.js";
 import { authorityOf } from "../../../providers/pki/keys.js";
 import { sshKeyOf } from "../../../providers/pki/ssh.js";
+import { hide } from "../../../providers/redact.js";
 import { quickBundle } from "../../support/bundle.js";
 import { edit } from "../../support/cluster.js";
 import { builtNode } from "../../support/flatcar.js";
@@ -44,6 +45,7 @@ export async function startRelay(port) {
 
 export async function startRig(name, data, { mac, secrets } = {}) {
   const bundle = await quickBundle();
+  hide([bundle, secrets]);
   const { privateKey, publicKey } = sshKeyOf(bundle);
   const assets = await listen(
     createServer(({ url }, response) => {
