@@ -5,7 +5,7 @@ export default defineConfig({
     include: ["test/**/*.test.{js,ts}"],
     globalSetup: "test/support/setup.js",
     // Lab tests mostly wait for other processes, and a deadline here is only a guard against a hang.
-    maxWorkers: 2,
+    maxWorkers: 4,
     testTimeout: 300_000,
     hookTimeout: 300_000,
   },

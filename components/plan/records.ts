@@ -97,6 +97,8 @@ export interface NodePlan {
   /** Settings that changed but take effect only when `reinstall` changes. */
   readonly waiting?: readonly string[] | undefined;
   readonly paused?: true | undefined;
+  /** The machine may have part of an edit that was taken back after a failed run. */
+  readonly undoes?: true | undefined;
 }
 
 /** The `objects` input of the Manifests resource. Secrets stand as placeholders. */

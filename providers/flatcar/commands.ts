@@ -233,6 +233,7 @@ rm -r $work`,
 partition=$(findmnt --noheadings --nofsroot --output SOURCE --target /usr/share/oem/)
 disk=$(lsblk --noheadings --nodeps --paths --output PKNAME "$partition")
 [ -n "$disk" ] && [ "$(wc -l <<<"$disk")" = 1 ] || { echo "cannot tell which disk $partition is on"; exit 1; }
+[ "$(blkid --match-token LABEL=OEM --output device | wc -l)" -le 1 ] || { echo "two disks have an OEM partition; wipe the stale one"; exit 1; }
 systemctl mask --runtime --now kubelet || true
 crictl rmp --all --force || true
 wipefs --all --force "$disk"

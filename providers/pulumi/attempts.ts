@@ -40,6 +40,7 @@ export function undoing(
     summary: plan.consequence === "nothing" ? note : `${plan.summary}; ${note}`,
     reboots: plan.reboots ?? back.reboots,
     os: plan.os ?? back.os,
+    undoes: true,
     kubernetes: plan.kubernetes ?? back.kubernetes,
   };
 }

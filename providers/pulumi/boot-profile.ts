@@ -28,6 +28,8 @@ interface Outputs {
   /** Of the profile as it was stored. */
   readonly stored: string;
   readonly drift?: string | undefined;
+  /** Its node has been paused from the start, so it is not armed yet. */
+  readonly held?: boolean | undefined;
   /** A secret: the store's settings, since `refresh` and `destroy` have no Roster. */
   readonly store: string;
 }
@@ -44,21 +46,25 @@ function storeOf(olds: Outputs): StoreSettings {
 
 let hasWarned = false;
 
+function profileOf(run: Run, id: string, news: Inputs): BootProfile {
+  const { fleet } = run.rollout;
+  const { name, macs, os } = run.node(news.name) as NodeRecord;
+  const { kernel, initrd, args, served }: BootEntry = JSON.parse(news.entry);
+  const texts = Object.entries(served).map(([key, config]) => [key, rendererFor(os).serve(config, fleet.joins)]);
+  return { id, owner: fleet.owner, name, macs, kernel, initrd, args, served: Object.fromEntries(texts) };
+}
+
+/** Reads the profile back as its machine would. */
+async function verify(run: Run, profile: BootProfile, news: Inputs, withImages: boolean): Promise<void> {
+  const { verifyServed } = await import("../boot/verify.js");
+  const { boot } = run.rollout.fleet.settings;
+  const { assets }: BootEntry = JSON.parse(news.entry);
+  await verifyServed((boot?.dial ?? boot?.url) as string, profile, withImages ? assets : []);
+}
+
 async function write(run: Run, id: string, news: Inputs, initial: "pending" | "installed"): Promise<Outputs> {
   const { fleet } = run.rollout;
-  const node = run.node(news.name) as NodeRecord;
-  const { kernel, initrd, args, assets, served }: BootEntry = JSON.parse(news.entry);
-  const texts = Object.entries(served).map(([key, config]) => [key, rendererFor(node.os).serve(config, fleet.joins)]);
-  const profile: BootProfile = {
-    id,
-    owner: fleet.owner,
-    name: node.name,
-    macs: node.macs,
-    kernel,
-    initrd,
-    args,
-    served: Object.fromEntries(texts),
-  };
+  const profile = profileOf(run, id, news);
   const profiles = await fleet.profiles();
   if (!profiles.keepsState && !hasWarned) {
     hasWarned = true;
@@ -67,14 +73,8 @@ async function write(run: Run, id: string, news: Inputs, initial: "pending" | "i
     );
   }
   await profiles.put(profile, initial);
-  const { verifyServed } = await import("../boot/verify.js");
   // A machine that is installed needs its images only when it is installed again.
-  const needsImages = (await profiles.stateOf(node.macs[0] as string)) !== "installed";
-  await verifyServed(
-    (fleet.settings.boot?.dial ?? fleet.settings.boot?.url) as string,
-    profile,
-    needsImages ? assets : [],
-  );
+  await verify(run, profile, news, (await profiles.stateOf(profile.macs[0] as string)) !== "installed");
   const stored = profileDigest((await profiles.get(id))?.profile ?? profile);
   return {
     format: STATE_FORMAT,
@@ -97,10 +97,17 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
       JSON.parse(olds.digests ?? "{}"),
       run.node(news.name)?.delivery === "boot",
     );
-    return { inputs: { ...news, digests: toOptionalJson({ ...digests, store: digestOf(store) }) } };
+    return {
+      inputs: {
+        ...news,
+        digests: toOptionalJson({ ...digests, store: digestOf(store), paused: run.node(news.name)?.paused }),
+      },
+    };
   },
 
-  async diff(_, olds, news) {
+  async diff(id, olds, news) {
+    const run = runOf(news);
+    run.bootChecks.set(news.name, () => verify(run, profileOf(run, id, news), news, true));
     return { changes: inputsDigest(news) !== olds.digest || olds.drift !== undefined };
   },
 
@@ -116,7 +123,9 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
       node,
       run.before.get(node.name) ?? run.before.get(node.renamedFrom ?? ""),
     );
-    return { id, outs: await write(run, id, news, isRunning ? "installed" : "pending") };
+    const outs = await write(run, id, news, isRunning ? "installed" : "pending");
+    run.bootChecks.set(node.name, () => verify(run, profileOf(run, id, news), news, true));
+    return { id, outs: defined({ ...outs, held: node.paused }) };
   },
 
   async update(id, olds, news) {
@@ -124,9 +133,14 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
     const isMoved = olds.store !== JSON.stringify(run.rollout.fleet.bootStore);
     // A profile that is gone is of a machine that may be running, or merely off: only its own `reinstall` arms it.
     const outs = await write(run, id, news, "installed");
+    const node = run.node(news.name) as NodeRecord;
+    if (olds.held && !(await run.rollout.mayBeRunning(node, undefined))) {
+      await verify(run, profileOf(run, id, news), news, true);
+      await run.rollout.fleet.setBootState(node, "pending");
+    }
     if (isMoved)
       reporter.progress(`${news.name}: its profile is now in the new store; the old store's copy is left as it is`);
-    return { outs };
+    return { outs: defined({ ...outs, held: olds.held && node.paused }) };
   },
 
   async read(id, olds) {

@@ -59,6 +59,7 @@ export class Run {
   departed: readonly NodeRecord[] = [];
   adopted: ReadonlySet<string> = new Set();
   readonly known = new Map<string, KnownMachine>();
+  readonly bootChecks = new Map<string, () => Promise<void>>();
   readonly plans = new Map<string, NodePlan>();
   private made?: Rollout;
   private byName?: Map<string, NodeRecord>;
@@ -77,6 +78,7 @@ export class Run {
       isNewCluster: own.isNew && !own.wasImported,
       wasImported: own.wasImported,
       founder: this.founder ?? { name: "", config: {} },
+      checkBoot: async (name) => this.bootChecks.get(name)?.(),
       isAdopted: (name) => this.adopted.has(name),
     });
     return this.made;

@@ -11,7 +11,7 @@ import { runHook } from "./hooks.js";
 import type { Task } from "./rollout.js";
 import { kubernetesStep, refuseUnsafeStep, runningRecord } from "./running.js";
 
-export type Permit = Pick<NodePlan, "reboots" | "os" | "kubernetes" | "network">;
+export type Permit = Pick<NodePlan, "reboots" | "os" | "kubernetes" | "network" | "undoes">;
 
 const REFRESH = 'run "pulumi refresh", and the next preview says what it takes';
 /** Settings from which a control plane's static pods are made. */
@@ -131,6 +131,8 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
   };
   // A first look outside the gate: a node that is down or has been replaced is named at once, as the cause.
   const expected = await measure();
+  // A reinstall that was killed and taken back may have left it armed.
+  if (permit.undoes) await fleet.setBootState(node, "installed");
 
   await rollout.inTurn(task, expected.os || expected.reboot ? "down" : "live", async () => {
     if (node.role === "controlplane" && permit.kubernetes)

@@ -11,7 +11,7 @@ import type { Task } from "./rollout.js";
 async function look(task: Task, probe: () => Promise<Presence>): Promise<Presence> {
   const access = task.fleet.accessTo(task.node);
   let presence = await probe();
-  if (presence.state === "foreign" && access.hostKey) {
+  if (presence.state === "foreign" && access.hostKey && task.node.macs.length > 0) {
     access.hostKey = undefined;
     presence = await probe();
   }
@@ -28,6 +28,13 @@ async function look(task: Task, probe: () => Promise<Presence>): Promise<Presenc
 export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
   const { rollout, fleet, node, driver, operation } = task;
   const oldName = fleet.known.get(node.name)?.node.nodeName ?? node.nodeName;
+  // The edit may be taken back, and the machine must then not be installed at its next network boot.
+  const disarm = async (error: unknown): Promise<never> => {
+    await fleet.setBootState(node, "installed").catch(() => undefined);
+    throw error;
+  };
+  // Nothing is erased unless the machine can come back.
+  if (node.netboot) await rollout.history.checkBoot(node.name);
   await rollout.inTurn(task, "leave", async () => {
     let { state } = await look(task, () => presenceOf(driver, operation));
     if (state === "ours") {
@@ -44,12 +51,12 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
       state = await waitFor(operation, "it to boot", "power it on, and have it boot from the network", async () => {
         const presence = await look(task, () => driver.probe());
         return presence.state === "unreachable" ? new NotYet(presence.detail) : presence.state;
-      });
+      }).catch(disarm);
     }
     if (state === "ours") {
       operation.progress("wiping");
       await fleet.setBootState(node, "pending");
-      await driver.wipe("reinstall");
+      await driver.wipe("reinstall").catch(disarm);
       await forgetOldSelf(task);
     }
     // From here on only the new address and MACs count: the edit may name other hardware.

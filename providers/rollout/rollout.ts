@@ -21,6 +21,8 @@ export interface History {
   readonly founder: { readonly name: string; readonly config: JsonObject };
   /** The node belongs to a cluster that was running before the stack was made. */
   isAdopted(name: string): boolean;
+  /** Throws unless the boot server has the node's profile and images. */
+  checkBoot(name: string): Promise<void>;
 }
 
 /** One node's part in the run. */
@@ -69,12 +71,14 @@ export class Rollout {
     return this.fleet.settings.acknowledge.includes(name);
   }
 
-  /** Whether a new boot profile must send the machine to its disk. */
+  /** Whether a new boot profile must send the machine to its disk. A paused one cannot be asked. */
   async mayBeRunning(node: NodeRecord, before: NodeRecord | undefined): Promise<boolean> {
+    if (node.paused) return true;
     if (this.history.isNewCluster) return false;
     if (this.history.isAdopted(node.name)) return !this.isAcknowledged(consent.install(node.name));
     if (before && !before.netboot) return true;
-    return !node.paused && (await this.fleet.with(node, (driver) => driver.probe())).state === "ours";
+    const answers = async (driver: Driver): Promise<boolean> => (await driver.probe()).state === "ours";
+    return this.fleet.with(node, async (driver) => (await answers(driver)) || answers(driver));
   }
 
   /** Runs `work` when the cluster can spare the node. `joining` is a control plane that is only being added. */

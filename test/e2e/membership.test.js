@@ -104,6 +104,16 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     expect(await members("cp3")).toEqual(["cp3", "cp4", "cp5"]);
   });
 
+  test("a reinstall erases nothing while the boot server is away; a node added paused is armed only once unpaused", async () => {
+    story.change(pool({ w5: { ...nodes("w", 5, 1).w5, paused: true } }));
+    await story.up();
+    expect(await (await fetch(`${story.env.FIRESTEEL_LAB_BOOT_URL}/ipxe?mac=52-54-00-01-00-05`)).text()).not.toMatch(
+      /^kernel/m,
+    );
+    await story.restartBootServer(() => story.refused(pool({ w4: { reinstall: "2" } }), ...UP));
+    expect((await story.up(pool({ w5: { paused: undefined } }))).events("install", "reset")).toEqual(["w5 install"]);
+  });
+
   test("taking the reinstall key out again, or forgetting a node, touches nothing", async () => {
     await story.up(pool({ w4: { reinstall: undefined, onRemove: "forget" } }));
     const { output } = await story.up(pool({ w4: undefined }));
