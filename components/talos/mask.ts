@@ -1,10 +1,9 @@
 // A running machine's config, made fit for a diff or for Pulumi's plain state.
-import { isDeepStrictEqual } from "node:util";
-import { type HostEntry, mapStrings } from "../spec/references.js";
+import { mapStrings } from "../spec/references.js";
 import { isJsonObject, type Json, type JsonObject } from "../spec/tree.js";
-import { get, objectOf, objectsOf } from "./config.js";
+import { objectOf } from "./config.js";
 import { documentType, kindOf, kindReleases, memberType, type Type } from "./schema.js";
-import { HOSTS_ENTRY, hideBundle } from "./secrets.js";
+import { hideBundle } from "./secrets.js";
 
 export const MASK = "[masked]";
 
@@ -21,19 +20,16 @@ const URL_WITH_SECRET = /:\/\/[^/\s]*@|:\/\/\S*\?/;
 export interface MaskOptions {
   /** The config that the machine should have, with placeholders. What is the same there is no secret, and stays. */
   readonly rendered?: JsonObject | undefined;
-  /** The `hostsEntries` table that the machine was given. */
-  readonly hosts?: readonly HostEntry[] | undefined;
 }
 
 /** A copy with the bundle and `secrets` as placeholders, and every other text that may be a secret masked. */
 export function maskConfig(
   live: JsonObject,
   secrets: Readonly<Record<string, string>> = {},
-  { rendered, hosts }: MaskOptions = {},
+  { rendered }: MaskOptions = {},
 ): JsonObject {
   const config = structuredClone(live);
   hideBundle(config);
-  hideHosts(config, hosts);
   const names = new Map(Object.entries(secrets).flatMap(([name, value]) => (value ? [[value, name] as const] : [])));
   const values = [...names.keys()].sort((a, b) => b.length - a.length);
   const escaped = values.map((value) => value.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
@@ -73,13 +69,4 @@ export function maskConfig(
     return [hide(id), masked];
   });
   return Object.fromEntries(documents);
-}
-
-function hideHosts(config: JsonObject, hosts: MaskOptions["hosts"]): void {
-  const network = objectOf(get(config, "machine.network"));
-  const entries = objectsOf(network.extraHostEntries);
-  const table = hosts?.map(({ ip, names }) => ({ ip, aliases: names }));
-  const start = entries.findIndex((entry) => isDeepStrictEqual(entry, table?.[0]));
-  if (!table || start < 0 || !isDeepStrictEqual(entries.slice(start, start + table.length), table)) return;
-  network.extraHostEntries = entries.toSpliced(start, table.length, structuredClone(HOSTS_ENTRY));
 }

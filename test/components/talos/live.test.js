@@ -112,10 +112,10 @@ test.each([
 
 describe.each([10, 12, 14])("contract v1.%i", (number) => {
   test("masking a config that has not drifted gives the rendered one", () => {
-    const { cp, worker } = render(edit(EVERYTHING, minor(number)));
+    const { cp, worker } = render(edit(EVERYTHING, { ...minor(number), features: { hostsEntries: false } }));
     for (const { config } of [cp, worker]) {
       const live = parseConfig(configText(joinConfig(config, joins)));
-      expect(configDifference(maskConfig(live, secrets, { rendered: config, hosts }), config)).toEqual([]);
+      expect(configDifference(maskConfig(live, secrets, { rendered: config }), config)).toEqual([]);
     }
   });
 
