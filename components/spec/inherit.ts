@@ -5,7 +5,7 @@ import { child, isNull, type MapEntry, type MapTree, type Tree } from "./tree.js
 
 const APPENDING = new Set(["certSANs", "systemExtensions", "kernelArgs"]);
 /** In these a key without a value might mean "" or null, so it is kept, to be refused. */
-const OF_TEXTS = new Set(["nodeLabels", "nodeAnnotations", "nodeTaints", "vars"]);
+const OF_TEXTS = new Set(["nodeLabels", "nodeAnnotations", "nodeTaints", "vars", "installDiskSelector"]);
 const SOURCE = Symbol("source");
 
 /** A class, so that deepmerge takes it whole: the most specific one wins. */
@@ -25,7 +25,7 @@ export interface Settings {
 }
 
 /** `nodeLabels:` with its lines commented out sets nothing; only a written null removes. */
-const isValueless = (tree: Tree): boolean => tree.kind === "scalar" && isNull(tree) && tree.text === "";
+export const isValueless = (tree: Tree): boolean => tree.kind === "scalar" && isNull(tree) && tree.text === "";
 
 function unfold(entry: MapEntry, tree: MapTree, parent?: string): Settings {
   const result: Record<string, Unfolded> = {};

@@ -158,6 +158,10 @@ export class Layers {
       );
       return undefined;
     }
+    if (key === "patches" && child(item, "op") && child(item, "path")) {
+      this.problems.error(item.at, "an RFC 6902 patch is a list of operations", "put this one in [ ], or after - -");
+      return undefined;
+    }
     if (!this.inline.has(item)) this.inline.set(item, sourceOf(item.at, [item]));
     return this.inline.get(item);
   }

@@ -3,7 +3,7 @@ import ipaddr from "ipaddr.js";
 import type { NodeSpec } from "./model.js";
 import type { Location, Problems } from "./problems.js";
 import type { ClusterSettings } from "./schema.js";
-import { child, locate, type MapTree } from "./tree.js";
+import { child, locate, type MapTree, type Path } from "./tree.js";
 
 const familyOf = (text: string): string => (text.includes(":") ? "IPv6" : "IPv4");
 
@@ -28,15 +28,20 @@ function checkAddresses(node: NodeSpec, problems: Problems): void {
     if (prefix === undefined || prefix > 30 || host.includes(":")) continue;
     const cidr = `${host}/${prefix}`;
     const ends = [ipaddr.IPv4.networkAddressFromCIDR(cidr), ipaddr.IPv4.broadcastAddressFromCIDR(cidr)];
-    const end = ["network", "broadcast"][ends.findIndex((address) => address.toString() === host)];
-    if (end)
-      problems.error(node.locate("address", index), `${cidr} is the ${end} address of its subnet`, "use another");
+    const refuseEnd = (ip: string | undefined, name: string, ...key: Path): void => {
+      const end = ["network", "broadcast"][ends.findIndex((address) => address.toString() === ip)];
+      if (end) problems.error(node.locate(...key), `${name} is the ${end} address of its subnet`, "use another");
+    };
+    refuseEnd(host, cidr, "address", index);
+    refuseEnd(node.vip, `the vip ${node.vip}`, "vip");
   }
 }
 
 /** Messages name subnets and not nodes, so that a fault that many nodes inherit is told once. */
 export function checkNodeNetwork(node: NodeSpec, problems: Problems): void {
   checkAddresses(node, problems);
+  if (node.vip && node.gateways.includes(node.vip))
+    problems.error(node.locate("vip"), `the vip ${node.vip} is the gateway's address`, "choose a free address");
   if (new Set(node.gateways.map(familyOf)).size < node.gateways.length) {
     const hint = "keep one; further routes go into a patch";
     problems.error(node.locate("gateway"), "two gateways of one address family", hint);

@@ -1,4 +1,5 @@
 // The checks that concern one node.
+import { isValueless } from "./inherit.js";
 import type { Levels } from "./layers.js";
 import type { DiskEncryption, NodeSpec } from "./model.js";
 import { checkNodeNetwork } from "./network-checks.js";
@@ -23,6 +24,21 @@ export function checkEncryption(value: DiskEncryption | false | undefined, at: L
 export function warnOfPlainSecret(value: string | undefined, key: string, at: Location, problems: Problems): void {
   if (value === undefined || secretNames(value).length + varNames(value).length > 0) return;
   problems.warn(at, `"${key}" is written in the clear, so previews and the state show it`, "use ${secret:NAME}");
+}
+
+const DISK_KEYS = ["installDisk", "installDiskSelector"];
+
+/** Elsewhere a key without a value sets nothing. Here that would overwrite the inherited disk in place of the meant one. */
+function checkBlankDisk(levels: Levels, problems: Problems): void {
+  const written = levels
+    .map((level) => DISK_KEYS.flatMap((key) => child(level, key) ?? []))
+    .findLast((values) => values.length > 0);
+  if (written?.[0] && written.every(isValueless))
+    problems.error(
+      written[0].at,
+      "this has no value, so the inherited disk is overwritten",
+      "fill it in, or remove it",
+    );
 }
 
 interface Written {
@@ -56,6 +72,7 @@ export function checkNode(node: NodeSpec, { root, levels, merged, meant }: Writt
     const keys = os === "talos" ? '"installDisk" or "installDiskSelector"' : '"installDisk"';
     problems.error(at, `${name} has no install disk`, `set ${keys}: that disk is overwritten, so there is no default`);
   }
+  if (DISK_KEYS.some(has)) checkBlankDisk(levels, problems);
   if (node.netboot && fileLacks("boot")) refuse("netboot", 'netboot needs "boot"', "add the boot server at the top");
   else if (node.netboot && lacks("mac"))
     problems.error(at, `${name} has no "mac"`, 'add it, or set "netboot: false" for a machine that boots from an ISO');

@@ -6,8 +6,8 @@ import type { BootEntry } from "../spec/renderer.js";
 import { type JsonObject, type Tree, toJson } from "../spec/tree.js";
 import { normalizeIp } from "../spec/values.js";
 import { checkConfig } from "./checks/index.js";
-import { EMPTY, get, objectOf, objectsOf, placeOf, textOf } from "./config.js";
-import { hasAddress, isIpv6, linksOf } from "./links.js";
+import { EMPTY, objectOf, placeOf, textOf } from "./config.js";
+import { allLinksOf, hasAddress, isIpv6, isVirtual } from "./links.js";
 import { applyPatch, type Patcher } from "./patches.js";
 import { holdsSecret } from "./scalars.js";
 import { MAIN } from "./schema.js";
@@ -88,8 +88,9 @@ const hasArg = (node: NodeSpec, ...names: string[]): boolean =>
 function addressArgs(node: NodeSpec, config: JsonObject, problems: Problems): string[] {
   const { host, prefix } = node.addresses.find((address) => address.prefix !== undefined) ?? {};
   if (host === undefined || prefix === undefined || hasArg(node, "ip")) return [];
-  const link = linksOf(objectsOf(get(config, "machine.network.interfaces"))).find((other) => hasAddress(other, host));
-  if (link?.isVirtual && !hasArg(node, "bond", "vlan")) {
+  const links = allLinksOf(config);
+  const link = links.find((other) => hasAddress(other, host));
+  if (link && isVirtual(link, links) && !hasArg(node, "bond", "vlan")) {
     if (node.installSnippets.length === 0 && node.delivery === "api" && !node.maintenanceAddress) {
       const message = `until its first config ${node.name} has no bond, bridge or VLAN, so it may not answer at ${host}`;
       problems.warn(
@@ -103,7 +104,8 @@ function addressArgs(node: NodeSpec, config: JsonObject, problems: Problems): st
   // Given no link, Talos takes the first by name, whichever has the cable. It finds `enx<MAC>` by the MAC.
   const selected = textOf(objectOf(link?.settings.deviceSelector).hardwareAddr).toLowerCase();
   const mac = node.macs.find((own) => own === selected) ?? node.macs[0];
-  const device = link?.name || node.interface || `enx${mac?.replaceAll(":", "")}`;
+  // The name in a document may be an alias, which a machine without its config does not have.
+  const device = (link?.path[0] === MAIN && link.name) || node.interface || `enx${mac?.replaceAll(":", "")}`;
   const mask = (isIpv6(host) ? ipaddr.IPv6 : ipaddr.IPv4).subnetMaskFromPrefixLength(prefix).toString();
   const gateway = node.gateways.find((ip) => isIpv6(ip) === isIpv6(host));
   const [firstDns, secondDns] = node.nameservers;

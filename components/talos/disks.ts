@@ -1,6 +1,9 @@
-// The install disk as the CEL expression that contract v1.14 takes, and that Talos makes of an older selector.
-import type { JsonObject } from "../spec/tree.js";
-import { textOf } from "./config.js";
+// The install disk: the CEL expression that contract v1.14 takes for it, and whether it is still the node's choice.
+import { isDeepStrictEqual } from "node:util";
+import type { NodeSpec } from "../spec/model.js";
+import type { Problems } from "../spec/problems.js";
+import { type JsonObject, type MapTree, type Tree, toJson } from "../spec/tree.js";
+import { pathOf, textOf, treeAt } from "./config.js";
 import { readSizeCondition } from "./scalars.js";
 
 export const DISK_TYPES: Readonly<Record<string, string>> = {
@@ -37,4 +40,25 @@ export function selectorExpression(selector: JsonObject): string {
   ]
     .filter(Boolean)
     .join(" && ");
+}
+
+/** In the order in which Talos prefers them. */
+const CHOICES = [
+  "UnattendedInstallConfig.provisioning.diskSelector.match",
+  "machine.install.diskSelector",
+  "machine.install.disk",
+].map(pathOf);
+
+const choicesIn = (config: MapTree): Tree[] => CHOICES.flatMap((path) => treeAt(config, path) ?? []);
+
+/** The install disk is overwritten, so a patch that chooses another one, or only seems to, is pointed out. */
+export function checkInstallDisk(node: NodeSpec, unpatched: MapTree, patched: MapTree, problems: Problems): void {
+  const [own] = choicesIn(unpatched);
+  const [chosen, ignored] = choicesIn(patched);
+  if (!own || !chosen) return;
+  const key = node.installDiskSelector ? "installDiskSelector" : "installDisk";
+  const hint = 'choose the disk with "installDisk" or "installDiskSelector" alone';
+  if (chosen !== own && !isDeepStrictEqual(toJson(chosen), toJson(own))) {
+    problems.warn(chosen.at, `this patch chooses the disk that is overwritten, whatever "${key}" says`, hint);
+  } else if (ignored) problems.warn(ignored.at, `Talos ignores this disk, and installs to the one of "${key}"`, hint);
 }

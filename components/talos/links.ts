@@ -2,7 +2,7 @@
 import ipaddr from "ipaddr.js";
 import type { JsonObject, Path } from "../spec/tree.js";
 import { normalizeMac } from "../spec/values.js";
-import { objectsOf, pathOf, textOf, textsOf } from "./config.js";
+import { get, objectOf, objectsOf, pathOf, textOf, textsOf } from "./config.js";
 import { readPrefix } from "./scalars.js";
 
 export const INTERFACES = pathOf("machine.network.interfaces");
@@ -30,6 +30,46 @@ export function linksOf(devices: readonly JsonObject[]): Link[] {
       ...vlans,
     ];
   });
+}
+
+const LINK_DOCUMENT = /^(Link|Bond|Bridge|VLAN|DummyLink|Wireguard)Config\//;
+
+/** The devices and VLANs of a finished config, then the links that documents set up, with addresses in a device's form. */
+export function allLinksOf(config: JsonObject): Link[] {
+  const documents = Object.keys(config)
+    .filter((id) => LINK_DOCUMENT.test(id))
+    .map((id): Link => {
+      const { name, links, addresses } = objectOf(config[id]);
+      const master = /^(Bond|Bridge)/.exec(id)?.[0].toLowerCase();
+      const settings = {
+        addresses: objectsOf(addresses).map(({ address }) => textOf(address)),
+        ...(master && { [master]: { interfaces: textsOf(links) } }),
+      };
+      return { path: [id], name: textOf(name), settings, isVirtual: !!master || id.startsWith("VLAN") };
+    });
+  return [...linksOf(objectsOf(get(config, "machine.network.interfaces"))), ...documents];
+}
+
+/** Several entries may describe one link, and one of them is enough to make it a bond, a bridge or a VLAN. */
+export const isVirtual = (link: Link, all: readonly Link[]): boolean =>
+  link.isVirtual || (link.name !== "" && all.some((other) => other.name === link.name && other.isVirtual));
+
+/** Talos compares a selector's MAC as text, so one that is not in lower case with colons matches no link. */
+export function misspelledMacs(devices: readonly JsonObject[]): { path: Path; mac: string }[] {
+  const selectors = devices.flatMap((device, index): [Path, JsonObject][] => [
+    [[index, "deviceSelector"], objectOf(device.deviceSelector)],
+    ...objectsOf(objectOf(device.bond).deviceSelectors).map((selector, position): [Path, JsonObject] => [
+      [index, "bond", "deviceSelectors", position],
+      selector,
+    ]),
+  ]);
+  return selectors.flatMap(([path, selector]) =>
+    ["hardwareAddr", "permanentAddr"].flatMap((key) => {
+      const text = textOf(selector[key]);
+      const mac = text.includes("${") ? text : (normalizeMac(text) ?? text.toLowerCase());
+      return mac === text ? [] : [{ path: [...path, key], mac }];
+    }),
+  );
 }
 
 const subnetsOf = ({ settings }: Link): string[] =>

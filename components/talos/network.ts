@@ -2,18 +2,34 @@
 // `machine.network.interfaces`, so `networkInterfaces` is never converted, and nothing of it can get lost.
 import type { NodeSpec } from "../spec/model.js";
 import type { Problems } from "../spec/problems.js";
-import { type MapTree, type Path, type Tree, toJson } from "../spec/tree.js";
+import { type JsonObject, type MapTree, type Path, type Tree, toJson } from "../spec/tree.js";
 import { normalizeIp } from "../spec/values.js";
-import { objectOf, objectsOf, treeAt, withValue } from "./config.js";
+import { GENERATED, objectOf, objectsOf, treeAt, withValue } from "./config.js";
 import { decode } from "./decode.js";
 import { type Draft, treeOf } from "./draft.js";
-import { hasAddress, hasDefaultRoute, INTERFACES, isIpv6, type Link, linksOf, reaches, selects } from "./links.js";
+import {
+  allLinksOf,
+  hasAddress,
+  hasDefaultRoute,
+  INTERFACES,
+  isIpv6,
+  type Link,
+  linksOf,
+  misspelledMacs,
+  reaches,
+  selects,
+} from "./links.js";
 import { onceEach, type Patcher } from "./patches.js";
 import { memberType, structType } from "./schema.js";
 
-const decodeInterfaces = onceEach((tree: Tree, reader) =>
-  decode(tree, memberType(structType("NetworkConfig"), "interfaces"), ["networkInterfaces"], reader),
-);
+const decodeInterfaces = onceEach((tree: Tree, reader) => {
+  const devices = decode(tree, memberType(structType("NetworkConfig"), "interfaces"), ["networkInterfaces"], reader);
+  if (!devices) return undefined;
+  return misspelledMacs(objectsOf(toJson(devices))).reduce(
+    (all, { path, mac }) => withValue(all, path, treeOf(mac, treeAt(all, path)?.at)),
+    devices,
+  );
+});
 
 function linksIn(draft: Draft): Link[] {
   const devices = treeAt(draft.config, INTERFACES);
@@ -44,10 +60,6 @@ function mainLink(draft: Draft, node: NodeSpec, key: string, problems: Problems)
   if (!node.interface && (!mac || isUnclear)) {
     const hint = mac ? 'name it with "interface", such as bond0' : 'give the node its "mac", or name the "interface"';
     return void problems.error(node.locate(key), `nothing says which link of ${node.name} gets its ${key}`, hint);
-  }
-  if (node.interface && /^(bond\d+|.*\.\d+)$/.test(node.interface)) {
-    const message = `networkInterfaces does not define ${node.interface}`;
-    problems.warn(node.locate("interface"), message, "define it there, or in a patch");
   }
   const device = node.interface ? { interface: node.interface } : { deviceSelector: { hardwareAddr: mac } };
   draft.append(INTERFACES, [device], () => draft.nodeKey(node, node.interface ? "interface" : "mac"));
@@ -123,4 +135,15 @@ export function selectPhysicalLink(config: MapTree, mac: string | undefined): Ma
     return Object.keys(selector).join() === "hardwareAddr" && selects(selector, mac);
   });
   return index < 0 ? config : withValue(config, [...INTERFACES, index, "deviceSelector", "physical"], treeOf(true));
+}
+
+/** The VIP's link was given DHCP to keep its lease, which it has not where a patch makes the node's address static. */
+export function dropUnwantedDhcp(config: MapTree, node: NodeSpec): MapTree {
+  if (!node.vip) return config;
+  const leased = node.addresses.filter(({ host, prefix }) => prefix === undefined && !isIpv6(host));
+  if (leased.length === 0) return config;
+  const links = allLinksOf(toJson(config) as JsonObject);
+  if (!leased.every(({ host }) => links.some((link) => hasAddress(link, host)))) return config;
+  const ours = links.map(({ path }) => [...path, "dhcp"]).find((path) => treeAt(config, path)?.at === GENERATED);
+  return ours ? withValue(config, ours, undefined) : config;
 }

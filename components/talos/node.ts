@@ -65,6 +65,11 @@ export function addInstall(draft: Draft, cluster: ClusterSpec, node: NodeSpec, i
     const written = fromJson(node.installDiskSelector, (path) => draft.nodeKey(node, "installDiskSelector", ...path));
     const selector = decode(written, structType("InstallDiskSelector"), ["installDiskSelector"], patcher) ?? written;
     const keys = toJson(selector) as JsonObject;
+    for (const [key, value] of Object.entries(node.installDiskSelector)) {
+      if (value !== "") continue;
+      const message = `installDiskSelector.${key} is empty, so it would match every disk`;
+      patcher.problems.error(node.locate("installDiskSelector", key), message, "fill it in, or remove it");
+    }
     if (isDocument) {
       const refuse: Refuse = (path, message, hint) => patcher.problems.error(node.locate(...path), message, hint);
       diskSelector(new Place(keys, "installDiskSelector", refuse));

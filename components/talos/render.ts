@@ -5,12 +5,14 @@ import type { RenderedNode } from "../spec/renderer.js";
 import { type JsonObject, type MapTree, toJson } from "../spec/tree.js";
 import { baseConfig } from "./base.js";
 import { bootEntry } from "./boot.js";
+import { checkInstallDisk } from "./disks.js";
 import { Draft } from "./draft.js";
 import { factsOf } from "./facts.js";
 import { keepsIdentity } from "./identity.js";
-import { addNetwork, selectPhysicalLink } from "./network.js";
+import { addNetwork, dropUnwantedDhcp, selectPhysicalLink } from "./network.js";
 import { addEncryption, addInstall, addKernelModules, addKubernetesNode, addNames } from "./node.js";
 import { appendDocuments, applyPatch, type Patcher } from "./patches.js";
+import { checkReach } from "./reach.js";
 import { contractOf, review } from "./review.js";
 import { checkSchematic, installerOf, PLAIN, type Schematic, schematicOf } from "./schematic.js";
 import { releaseOf } from "./versions.js";
@@ -62,7 +64,8 @@ export function compose(cluster: ClusterSpec, node: NodeSpec, problems: Problems
     if (keepsIdentity(config, next, layer, problems)) config = next;
     return { layer, config };
   });
-  return { draft, stages, config: selectPhysicalLink(config, draft.selectedMac), schematic, patcher };
+  config = selectPhysicalLink(dropUnwantedDhcp(config, node), draft.selectedMac);
+  return { draft, stages, config, schematic, patcher };
 }
 
 export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems): RenderedNode | undefined {
@@ -75,6 +78,11 @@ export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems)
   const nodeName = stated.nodeName || node.hostname;
   const facts = { osVersion: node.osVersion, contract: `v1.${patcher.contract}`, ...stated, nodeName };
   review({ cluster, node, tree: composition.config, config, facts, patcher });
+  // What a config does to its machine matters only once Talos would take it.
+  if (problems.errorCount === before) {
+    checkReach(node, composition.draft, composition.config, config, problems);
+    checkInstallDisk(node, composition.draft.config, composition.config, problems);
+  }
   const isInstalled = facts.schematic === schematic.id;
   checkSchematic(node, isInstalled, problems);
   // Only an installed schematic is registered, so a node with an image of its own boots the plain one.

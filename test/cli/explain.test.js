@@ -71,9 +71,13 @@ test("--json gives every value", async () => {
   expect(values.map(({ path }) => path)).toContain("HostnameConfig.hostname");
 });
 
+const DISK_WARNING =
+  'patches/cp1.yaml:3:10: warning: this patch chooses the disk that is overwritten, whatever "installDisk" says; ' +
+  'choose the disk with "installDisk" or "installDiskSelector" alone\n';
+
 test.each([
   [["cp2"], 'cluster.yaml has no node "cp2"; did you mean "cp1"?\n'],
   [["cp1", "machine.instal"], 'the config of cp1 has no machine.instal; did you mean "machine.install"?\n'],
 ])("refuses %j", async (args, stderr) => {
-  expect(await explain(...args)).toMatchObject({ status: 1, stderr });
+  expect(await explain(...args)).toMatchObject({ status: 1, stderr: DISK_WARNING + stderr });
 });

@@ -195,7 +195,7 @@ test("extraManifests are appended, and never merged", () => {
 test("any patch gives a config or an error with a place, never a crash", () => {
   const { spec } = render();
   const key = fc.constantFrom(
-    ..."machine cluster network interfaces install kubelet extraConfig vlans bond addresses ca $patch kind apiVersion name op path from value constructor toString".split(
+    ..."machine cluster network interfaces install kubelet extraConfig vlans bond bridge deviceSelector deviceSelectors hardwareAddr addresses ca $patch kind apiVersion name op path from value constructor toString".split(
       " ",
     ),
   );
