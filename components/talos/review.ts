@@ -73,7 +73,8 @@ export function review({ cluster, node, tree, config, facts, patcher: { problems
     const message = "machine.install.extensions is deprecated, and Talos v1.10 and later install none of them";
     problems.warn(place("machine.install.extensions"), message, 'use the node\'s "systemExtensions"');
   }
-  if (!get(config, hostnamePath(config))) {
+  const statesHostname = node.locate("hostname") !== node.at;
+  if (!get(config, hostnamePath(config)) && !statesHostname) {
     const message = `the patches leave ${node.name} without a fixed hostname, and it is taken to be ${node.hostname}`;
     problems.warn(node.at, message, 'set "hostname" to the name that the machine gets');
   }

@@ -109,3 +109,11 @@ test.each([
   const text = stringify(cluster(onControlPlane({ blank: 1 }))).replace("blank: 1", line);
   expect(load(text).errors).toEqual([expect.stringContaining(message)]);
 });
+
+test("a machine that names itself is warned of only until its hostname is written down", () => {
+  const automatic = document("HostnameConfig", { hostname: { $patch: "delete" }, auto: "stable" });
+  const warningsOf = (keys) => render(onControlPlane({ ...automatic, ...keys })).warnings;
+  expect(warningsOf({})).toEqual([expect.stringContaining("without a fixed hostname")]);
+  expect(warningsOf({ hostname: "talos-a1b-2c3" })).toEqual([]);
+  expect(warningsOf({ hostname: "cp1" })).toEqual([]);
+});
