@@ -11,7 +11,6 @@ export async function runCommand(
 ): Promise<number> {
   // A terminal sends Ctrl-C to its whole group, and Pulumi takes a second one for an order to stop at once.
   const sharesTerminal = process.stdin.isTTY === true;
-  const child = spawn(program, args, { stdio: "inherit", env: { ...process.env, ...env }, detached: !sharesTerminal });
   const send = (signal: NodeJS.Signals) => {
     if (sharesTerminal) child.kill(signal);
     else if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal);
@@ -23,6 +22,8 @@ export async function runCommand(
       setTimeout(() => send("SIGKILL"), GRACE_MS).unref();
     });
   }
+  // Only now: a signal that came before the handlers would end this process at once.
+  const child = spawn(program, args, { stdio: "inherit", env: { ...process.env, ...env }, detached: !sharesTerminal });
   return new Promise((resolve) => {
     child.once("exit", (code, signal) => resolve(code ?? 128 + constants.signals[signal as NodeJS.Signals]));
     child.once("error", ({ code }: NodeJS.ErrnoException) => {

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { writeProject } from "../lab/engine/project.js";
 import { cluster, edit, nodes, toYaml, writeCluster } from "../support/cluster.js";
 import { scratch, writeFiles } from "../support/files.js";
-import { judge } from "../support/judges.js";
+import { isQuick, judge } from "../support/judges.js";
 import { openLab } from "../support/lab.js";
 import { firesteel, ROOT } from "../support/run.js";
 
@@ -103,7 +103,7 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     expect(acts().filter((act) => act !== "w1 reboot")).toEqual(["w1 drain", "w1 reset"]);
   });
 
-  test("a refused edit", async () => {
+  test.skipIf(isQuick)("a refused edit", async () => {
     lab.edit(edit(current, { kubernetes: { podSubnets: ["10.200.0.0/16"] } }));
     const { report } = await review([], true).finally(() => lab.edit(current));
     expect(report.errors).toEqual([expect.stringMatching(/^refused: cp1, w2, w3: podSubnets changes/)]);
@@ -123,7 +123,7 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     expect(kubeconfig).toContain("client-key-data");
   });
 
-  test("a join stack adds two workers, and removes them again", async () => {
+  test.skipIf(isQuick)("a join stack adds two workers, and removes them again", async () => {
     const { name, kubernetes, talos, boot, defaults } = current;
     const groups = { pool: { role: "worker", nodes: nodes("p", 2, 2) } };
     const pool = {

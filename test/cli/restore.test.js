@@ -5,14 +5,14 @@ import { basename } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { cluster } from "../support/cluster.js";
 import { flatcarCluster } from "../support/flatcar.js";
-import { judge } from "../support/judges.js";
+import { isQuick, judge } from "../support/judges.js";
 import { openLab } from "../support/lab.js";
 
 const [pulumi, script] = ["pulumi", "script"].map(judge);
 const CHANGES = ["reset", "install", "bootstrap"];
 
 // The cases follow one cluster through one disaster after another, since each `up` costs seconds.
-describe.skipIf(!pulumi)("backup and restore in the lab", () => {
+describe.skipIf(isQuick || !pulumi)("backup and restore in the lab", () => {
   let lab;
   let saved;
   const store = () => lab.lab.world.endpointOf("mercury").api.store;
@@ -104,25 +104,28 @@ describe.skipIf(!pulumi)("backup and restore in the lab", () => {
   });
 });
 
-test.skipIf(!pulumi)("Flatcar control planes are restored, and the stack learns a new machine's host key", async () => {
-  const lab = await openLab(flatcarCluster({ controlPlanes: 2, workers: 0 }));
-  const succeed = async (running) => {
-    const { status, output } = await running;
-    expect(status, output).toBe(0);
-    return output;
-  };
-  await succeed(lab.pulumi(["up", "--yes", "--skip-preview"]));
-  const { store } = lab.lab.world.endpointOf("mercury").api;
-  const note = store.put({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "note", namespace: "default" } });
-  expect(await succeed(lab.firesteel(["backup"]))).toContain("a CI runner's disk does not last");
-  store.delete(note);
-  lab.news();
+test.skipIf(isQuick || !pulumi)(
+  "Flatcar control planes are restored, and the stack learns a new machine's host key",
+  async () => {
+    const lab = await openLab(flatcarCluster({ controlPlanes: 2, workers: 0 }));
+    const succeed = async (running) => {
+      const { status, output } = await running;
+      expect(status, output).toBe(0);
+      return output;
+    };
+    await succeed(lab.pulumi(["up", "--yes", "--skip-preview"]));
+    const { store } = lab.lab.world.endpointOf("mercury").api;
+    const note = store.put({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "note", namespace: "default" } });
+    expect(await succeed(lab.firesteel(["backup"]))).toContain("a CI runner's disk does not last");
+    store.delete(note);
+    lab.news();
 
-  lab.setFault("cp1", "blank-disk");
-  await succeed(lab.firesteel(["restore", "--yes", "--reinstall", "cp1"]));
-  expect(lab.news("install", "bootstrap")).toEqual(["cp1 install", "cp1 bootstrap"]);
-  expect(lab.lab.machine("cp1").disk.etcd.etcd.voters).toHaveLength(2);
-  expect(store.get("ConfigMap", "default", "note")).toEqual(note);
-  await succeed(lab.firesteel(["backup", "--from", "cp1"]));
-  expect(await succeed(lab.pulumi(["stack", "export"]))).not.toMatch(/OPENSSH|plaintext/);
-});
+    lab.setFault("cp1", "blank-disk");
+    await succeed(lab.firesteel(["restore", "--yes", "--reinstall", "cp1"]));
+    expect(lab.news("install", "bootstrap")).toEqual(["cp1 install", "cp1 bootstrap"]);
+    expect(lab.lab.machine("cp1").disk.etcd.etcd.voters).toHaveLength(2);
+    expect(store.get("ConfigMap", "default", "note")).toEqual(note);
+    await succeed(lab.firesteel(["backup", "--from", "cp1"]));
+    expect(await succeed(lab.pulumi(["stack", "export"]))).not.toMatch(/OPENSSH|plaintext/);
+  },
+);

@@ -2,11 +2,12 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { cluster } from "../support/cluster.js";
 import { interrupt, seeds } from "../support/interrupt.js";
+import { isQuick } from "../support/judges.js";
 import { hasEngine, mostDownAtOnce, openStory, UP } from "../support/story.js";
 
 const NAMES = ["cp1", "cp2", "cp3", "w1", "w2"];
 
-describe.skipIf(!hasEngine).each(seeds(1))("runs that are interrupted at points of seed %i", (seed) => {
+describe.skipIf(isQuick || !hasEngine).each(seeds(1))("runs that are interrupted at points of seed %i", (seed) => {
   const draws = fc.sample(fc.noBias(fc.nat(999)), { seed, numRuns: 8 });
   const point = (most) => 1 + (draws.pop() % most);
   const count = (event, from = 0) =>

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { cluster, nodes } from "../support/cluster.js";
-import { judge } from "../support/judges.js";
+import { isQuick, judge } from "../support/judges.js";
 import { hasEngine, impatient, runningCluster, UP } from "../support/story.js";
 
 const controlPlanes = nodes("cp", 5, 0);
@@ -15,7 +15,7 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
   const members = async (node) =>
     (await story.talosctl(node, "etcd", "members")).stdout.match(/(?<= )cp\d(?= )/g).sort();
 
-  test("a move to another group, a new MAC and a rename neither reset nor install", async () => {
+  test.skipIf(isQuick)("a move to another group, a new MAC and a rename neither reset nor install", async () => {
     const { events } = await story.up({
       groups: {
         workers: {
@@ -32,12 +32,12 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     expect(events("reset", "install", "pxe", "reboot")).toEqual([]);
   });
 
-  test("a removal plus an addition of the same machine is refused as a rename", async () => {
+  test.skipIf(isQuick)("a removal plus an addition of the same machine is refused as a rename", async () => {
     const output = await story.refused(pool({ edge: undefined, w9: workers.w3 }), ...UP);
     expect(output).toContain('that is a rename: put "renamedFrom: edge" on w9');
   });
 
-  test("a new hostname needs consent, and then makes a new Node", async () => {
+  test.skipIf(isQuick)("a new hostname needs consent, and then makes a new Node", async () => {
     const edit = pool({ edge: { hostname: undefined } });
     expect(await story.refused(edit, ...UP)).toContain('add "hostname-edge" to acknowledge');
     expect((await story.up({ ...edit, acknowledge: ["hostname-edge"] })).events("reset", "install", "reboot")).toEqual([
@@ -45,7 +45,7 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     ]);
   });
 
-  test("a changed address is followed", async () => {
+  test.skipIf(isQuick)("a changed address is followed", async () => {
     const before = story.endpointOf("cp3");
     const { events } = await story.up({ acknowledge: [], ...control({ cp3: { address: "10.1.0.33/16" } }) });
     expect(events("reboot", "rollback", "reset")).toEqual([]);
@@ -84,37 +84,43 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     expect(await members("cp3")).toEqual(["cp3", "cp4", "cp5"]);
   });
 
-  test("reinstall brings back a control plane with a blank disk, and wipes a running worker once", async () => {
-    await story.setFault("cp4", "blank-disk");
-    const { events } = await story.up({
-      acknowledge: [],
-      groups: {
-        control: { nodes: { cp4: { reinstall: "new disk" } } },
-        workers: { nodes: { w4: { reinstall: "1" } } },
-      },
-    });
-    expect(events("bootstrap", "drain", "reset", "install", "ready")).toEqual([
-      "cp4 install",
-      "cp4 ready",
-      "w4 drain",
-      "w4 reset",
-      "w4 install",
-      "w4 ready",
-    ]);
-    expect(await members("cp3")).toEqual(["cp3", "cp4", "cp5"]);
-  });
+  test.skipIf(isQuick)(
+    "reinstall brings back a control plane with a blank disk, and wipes a running worker once",
+    async () => {
+      await story.setFault("cp4", "blank-disk");
+      const { events } = await story.up({
+        acknowledge: [],
+        groups: {
+          control: { nodes: { cp4: { reinstall: "new disk" } } },
+          workers: { nodes: { w4: { reinstall: "1" } } },
+        },
+      });
+      expect(events("bootstrap", "drain", "reset", "install", "ready")).toEqual([
+        "cp4 install",
+        "cp4 ready",
+        "w4 drain",
+        "w4 reset",
+        "w4 install",
+        "w4 ready",
+      ]);
+      expect(await members("cp3")).toEqual(["cp3", "cp4", "cp5"]);
+    },
+  );
 
-  test("a reinstall erases nothing while the boot server is away; a node added paused is armed only once unpaused", async () => {
-    story.change(pool({ w5: { ...nodes("w", 5, 1).w5, paused: true } }));
-    await story.up();
-    expect(await (await fetch(`${story.env.FIRESTEEL_LAB_BOOT_URL}/ipxe?mac=52-54-00-01-00-05`)).text()).not.toMatch(
-      /^kernel/m,
-    );
-    await story.restartBootServer(() => story.refused(pool({ w4: { reinstall: "2" } }), ...UP));
-    expect((await story.up(pool({ w5: { paused: undefined } }))).events("install", "reset")).toEqual(["w5 install"]);
-  });
+  test.skipIf(isQuick)(
+    "a reinstall erases nothing while the boot server is away; a node added paused is armed only once unpaused",
+    async () => {
+      story.change(pool({ w5: { ...nodes("w", 5, 1).w5, paused: true } }));
+      await story.up();
+      expect(await (await fetch(`${story.env.FIRESTEEL_LAB_BOOT_URL}/ipxe?mac=52-54-00-01-00-05`)).text()).not.toMatch(
+        /^kernel/m,
+      );
+      await story.restartBootServer(() => story.refused(pool({ w4: { reinstall: "2" } }), ...UP));
+      expect((await story.up(pool({ w5: { paused: undefined } }))).events("install", "reset")).toEqual(["w5 install"]);
+    },
+  );
 
-  test("taking the reinstall key out again, or forgetting a node, touches nothing", async () => {
+  test.skipIf(isQuick)("taking the reinstall key out again, or forgetting a node, touches nothing", async () => {
     await story.up(pool({ w4: { reinstall: undefined, onRemove: "forget" } }));
     const { output } = await story.up(pool({ w4: undefined }));
     expect(output).toContain("it is forgotten, and goes on running");
@@ -124,7 +130,7 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
     expect(story.journal.filter(({ node, event }) => node === "w4" && event === "reset")).toHaveLength(1);
   });
 
-  test("a targeted destroy does not wipe a control plane that etcd cannot spare", async () => {
+  test.skipIf(isQuick)("a targeted destroy does not wipe a control plane that etcd cannot spare", async () => {
     await story.up({ protect: false });
     await story.setFault("cp5", "dead");
     const { output, events } = await story.fail(

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { cluster } from "../support/cluster.js";
 import { interrupt } from "../support/interrupt.js";
-import { judge } from "../support/judges.js";
+import { isQuick, judge } from "../support/judges.js";
 import { hasEngine, impatient, mostDownAtOnce, runningCluster, UP } from "../support/story.js";
 
 const firstOf = (entries, names, event) =>
@@ -38,7 +38,7 @@ describe.skipIf(!hasEngine)("upgrades of three control planes and six workers", 
     ).toHaveLength(1);
   });
 
-  test("a new extension is an upgrade too, by the API of the newer Talos", async () => {
+  test.skipIf(isQuick)("a new extension is an upgrade too, by the API of the newer Talos", async () => {
     expectOrderlyUpgrade(await story.up({ defaults: { systemExtensions: ["siderolabs/iscsi-tools"] } }));
   });
 
@@ -60,7 +60,7 @@ describe.skipIf(!hasEngine)("upgrades of three control planes and six workers", 
     expect(events("snapshot", "reboot", "drain")).toHaveLength(1);
   });
 
-  test.skipIf(!judge("kubectl"))("a running worker's taints are changed and removed", async () => {
+  test.skipIf(isQuick || !judge("kubectl"))("a running worker's taints are changed and removed", async () => {
     await story.firesteel(["kubeconfig", "--out", "kubeconfig"]);
     const kubectl = [
       "--kubeconfig",
@@ -99,7 +99,7 @@ describe.skipIf(!hasEngine)("upgrades of three control planes and six workers", 
     expect(output).toMatch(/refused: cp2, cp3: this removes a quorum.*"remove-cp2-cp3"/);
   });
 
-  test("--target is no way around the checks", async () => {
+  test.skipIf(isQuick)("--target is no way around the checks", async () => {
     const target = ["--target", "**:Machine::cluster-w1"];
     expect(await story.refused({ defaults: { nodeLabels: { a: "b" } } }, ...UP, ...target)).toContain(
       "without --target",
@@ -108,7 +108,7 @@ describe.skipIf(!hasEngine)("upgrades of three control planes and six workers", 
     expect(output).toContain("refused: the cluster is protected");
   });
 
-  test("replacing a resource wipes nothing", async () => {
+  test.skipIf(isQuick)("replacing a resource wipes nothing", async () => {
     const { touched } = await story.succeed(
       ...UP,
       "--replace",
@@ -119,12 +119,15 @@ describe.skipIf(!hasEngine)("upgrades of three control planes and six workers", 
     expect(touched).toEqual([]);
   });
 
-  test.skipIf(!judge("talosctl"))("a version that was raised by hand is not lowered by an unrelated edit", async () => {
-    const image = JSON.stringify({ machine: { kubelet: { image: "ghcr.io/siderolabs/kubelet:v1.35.1" } } });
-    expect((await story.talosctl("w6", "patch", "machineconfig", "--patch", image)).status).toBe(0);
-    const output = await story.refused({ groups: { workers: { nodes: { w6: { nodeLabels: { a: "b" } } } } } }, ...UP);
-    expect(output).toContain("it runs other versions than the state says");
-  });
+  test.skipIf(isQuick || !judge("talosctl"))(
+    "a version that was raised by hand is not lowered by an unrelated edit",
+    async () => {
+      const image = JSON.stringify({ machine: { kubelet: { image: "ghcr.io/siderolabs/kubelet:v1.35.1" } } });
+      expect((await story.talosctl("w6", "patch", "machineconfig", "--patch", image)).status).toBe(0);
+      const output = await story.refused({ groups: { workers: { nodes: { w6: { nodeLabels: { a: "b" } } } } } }, ...UP);
+      expect(output).toContain("it runs other versions than the state says");
+    },
+  );
 });
 
 describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
@@ -143,16 +146,19 @@ describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
     expect(second.touched).toEqual([]);
   });
 
-  test("once it is back, a worker whose upgrade rolls back is a failure that stops the others", async () => {
-    await story.setFault("cp2", "none");
-    await story.setFault("w1", "rolls-back");
-    await story.setFault("w2", "rolls-back");
-    const { output, events } = await story.failedUp();
-    expect(output).toMatch(/came back with v1\.12\.6: the upgrade to v1\.12\.7 failed or was rolled back/);
-    expect(events("reboot").filter((event) => event.startsWith("w"))).toHaveLength(1);
-  });
+  test.skipIf(isQuick)(
+    "once it is back, a worker whose upgrade rolls back is a failure that stops the others",
+    async () => {
+      await story.setFault("cp2", "none");
+      await story.setFault("w1", "rolls-back");
+      await story.setFault("w2", "rolls-back");
+      const { output, events } = await story.failedUp();
+      expect(output).toMatch(/came back with v1\.12\.6: the upgrade to v1\.12\.7 failed or was rolled back/);
+      expect(events("reboot").filter((event) => event.startsWith("w"))).toHaveLength(1);
+    },
+  );
 
-  test("the next up finishes, with no control plane upgraded twice", async () => {
+  test.skipIf(isQuick)("the next up finishes, with no control plane upgraded twice", async () => {
     await story.setFault("w1", "none");
     await story.setFault("w2", "none");
     await story.up();
@@ -160,7 +166,7 @@ describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
     expect(upgrades.map(({ node }) => node).sort()).toEqual(["cp1", "cp2", "cp3"]);
   });
 
-  test("a worker that is down counts against maxUnavailable, unless it is paused", async () => {
+  test.skipIf(isQuick)("a worker that is down counts against maxUnavailable, unless it is paused", async () => {
     await story.setFault("w2", "dead");
     const patches = [{ machine: { env: { A: "b" } } }];
     const blocked = await story.failedUp({ groups: { workers: { nodes: { w1: { patches } } } } });
@@ -179,19 +185,22 @@ describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
     ]);
   });
 
-  test("an edit that is taken back after a failed run is undone where it arrived, even two runs later", async () => {
-    const label = (value) => ({ groups: { workers: { nodes: { w1: { nodeLabels: { try: value } } } } } });
-    story.change(label("1"));
-    await interrupt(story, "SIGKILL", 1);
-    await story.setFault("w1", "rejects-config");
-    expect((await story.failedUp(label(undefined))).output).toContain(
-      "w1: may have part of an earlier edit, which is undone",
-    );
-    await story.setFault("w1", "none");
-    expect((await story.up()).touched).toEqual(["w1 apply"]);
-  });
+  test.skipIf(isQuick)(
+    "an edit that is taken back after a failed run is undone where it arrived, even two runs later",
+    async () => {
+      const label = (value) => ({ groups: { workers: { nodes: { w1: { nodeLabels: { try: value } } } } } });
+      story.change(label("1"));
+      await interrupt(story, "SIGKILL", 1);
+      await story.setFault("w1", "rejects-config");
+      expect((await story.failedUp(label(undefined))).output).toContain(
+        "w1: may have part of an earlier edit, which is undone",
+      );
+      await story.setFault("w1", "none");
+      expect((await story.up()).touched).toEqual(["w1 apply"]);
+    },
+  );
 
-  test("a patch that cuts the network reaches one node, and is rolled back", async () => {
+  test.skipIf(isQuick)("a patch that cuts the network reaches one node, and is rolled back", async () => {
     const before = story.file.groups.workers.patches;
     const block = { apiVersion: "v1alpha1", kind: "NetworkDefaultActionConfig", ingress: "block" };
     const { output, events } = await story.failedUp({ groups: { workers: { patches: [block] } } });
@@ -202,7 +211,7 @@ describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
   });
 });
 
-describe.skipIf(!hasEngine)("two control planes, with hooks in the gate", () => {
+describe.skipIf(isQuick || !hasEngine)("two control planes, with hooks in the gate", () => {
   const hooks = {
     beforeDisruption:
       'echo "before $FIRESTEEL_NODE" >> "$FIRESTEEL_LAB_CWD/log"; test ! -e "$FIRESTEEL_LAB_CWD/veto" || { echo "busy ${secret:word}"; exit 3; }',

@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { toJson } from "../../../components/spec/tree.js";
-import { defaultContract } from "../../../components/talos/versions.js";
 import { build, cluster, load } from "../../support/cluster.js";
 import { edited, FILE, FLATCAR, inDefaults, inW1, inWorkers, swap, top } from "./file.js";
 
@@ -105,10 +104,13 @@ describe("patch order", () => {
   });
 });
 
-test.each(["v1.11.5", "v1.15.0"])("Talos %s without a contract gets the default one", (version) => {
+test.each([
+  ["v1.11.5", "v1.11"],
+  ["v1.15.0", "v1.14"],
+])("Talos %s without a contract gets %s", (version, contract) => {
   const { errors, node } = build(cluster({ talos: { version, contract: undefined } }));
   expect(errors).toEqual([]);
-  expect(node("w1").rendered.facts.contract).toBe(defaultContract(version));
+  expect(node("w1").rendered.facts.contract).toBe(contract);
 });
 
 test.each([
