@@ -169,8 +169,8 @@ export const entryName = name.refine(
   "this name is reserved by JavaScript; choose another",
 );
 export const device = matching(
-  /^\/dev\/[^\p{Cc}]+$/u,
-  "a disk; write its path, such as /dev/sda or /dev/disk/by-id/...",
+  /^(?!\/dev\/((sd|vd|xvd)[a-z]+\d+|(nvme\d+n|mmcblk)\d+p\d+|disk\/.*-part\d+)$)\/dev\/[^\p{Cc}]+$/u,
+  "a whole disk; write its path, such as /dev/sda or /dev/disk/by-id/...",
 );
 export const linkName = matching(/^[\w.-]{1,15}$/, "the name of a link; write one such as eth0 or bond0");
 export const kernelArg = matching(

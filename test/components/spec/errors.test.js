@@ -61,7 +61,7 @@ faults("the file's form", [
   [
     "a duplicate key, with a further fault",
     [swap("w2:", "w1:"), swap("/dev/sda", "sda")],
-    '7:16: installDisk: "sda" is not a disk; write its path, such as /dev/sda or /dev/disk/by-id/...',
+    '7:16: installDisk: "sda" is not a whole disk; write its path, such as /dev/sda or /dev/disk/by-id/...',
     '18:7: duplicate key "w1"; it is also on line 17',
   ],
   [
@@ -454,7 +454,7 @@ faults("all at once", [
   [
     "every node's disk and a patch",
     [swap("/dev/sda", "sda"), BAD_PATCH],
-    '7:16: installDisk: "sda" is not a disk; write its path, such as /dev/sda or /dev/disk/by-id/...',
+    '7:16: installDisk: "sda" is not a whole disk; write its path, such as /dev/sda or /dev/disk/by-id/...',
     '9:24: unknown key machine.instal; did you mean "install"?',
   ],
   [

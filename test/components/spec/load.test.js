@@ -127,3 +127,13 @@ test("an even number of control planes is a warning", () => {
   expect(errors).toEqual([]);
   expect(warnings).toEqual([expect.stringContaining("an even number of control planes (2)")]);
 });
+
+test.each([
+  ["/dev/sda1", 1],
+  ["/dev/nvme0n1p2", 1],
+  ["/dev/disk/by-id/ata-X-part1", 1],
+  ["/dev/nvme0n1", 0],
+  ["/dev/mmcblk0", 0],
+])("installDisk %s has %i errors, since a partition is no disk", (installDisk, count) => {
+  expect(load(cluster({ defaults: { installDisk } })).errors).toHaveLength(count);
+});
