@@ -1,2 +1,7 @@
 #!/usr/bin/env node
-require("./load.js")("cli/main.js");
+const load = require("./load.js");
+
+if (["explain", "render", "validate"].includes(process.argv[2])) {
+  const { BUNDLE, openBundle } = require("./offline.js");
+  openBundle(require("node:fs").readFileSync(`${BUNDLE}.cache`)).main();
+} else load("cli/main.js");

@@ -6,11 +6,20 @@ const root = path.join(__dirname, "..");
 const dist = path.join(root, "dist");
 const stampFile = path.join(dist, ".sources.json");
 
+const OPTIONS = {
+  absWorkingDir: root,
+  format: "cjs",
+  platform: "node",
+  target: "node20.19",
+  supported: { "dynamic-import": false },
+  write: false,
+};
+
 function sources() {
   const inFolders = ["components", "providers", "cli", "lab"].flatMap((folder) =>
     fs.readdirSync(path.join(root, folder), { recursive: true }).map((file) => path.join(folder, file)),
   );
-  return ["index.ts", ...inFolders.filter((file) => /\.(ts|json)$/.test(file))];
+  return ["index.ts", "package-lock.json", ...inFolders.filter((file) => /\.(ts|json)$/.test(file))];
 }
 
 function fingerprint(file) {
@@ -27,6 +36,36 @@ function replaceFile(file, contents) {
   fs.renameSync(`${file}.${process.pid}`, file);
 }
 
+const BUNDLED = ["commander", "deepmerge-ts", "fastest-levenshtein", "ipaddr.js", "semver", "yaml", "zod"];
+
+/** See cli/offline.ts. */
+function bundleOffline() {
+  const { BUNDLE, openBundle } = require("../bin/offline.js");
+  const { dependencies, peerDependencies } = require("../package.json");
+  const external = ["firesteel", ...Object.keys({ ...dependencies, ...peerDependencies })].filter(
+    (name) => !BUNDLED.includes(name),
+  );
+  const { outputFiles } = require("esbuild").buildSync({
+    ...OPTIONS,
+    entryPoints: ["cli/offline.ts"],
+    bundle: true,
+    external,
+  });
+  const licences = BUNDLED.map((name) => {
+    const folder = path.join(root, "node_modules", name);
+    const file = fs.readdirSync(folder).find((each) => /^licen[cs]e/i.test(each));
+    return `${name}\n\n${fs.readFileSync(path.join(folder, file), "utf8")}`;
+  });
+  // V8 checks a cache only by its source's length, so the old one must never meet the new bundle.
+  replaceFile(`${BUNDLE}.cache`, "");
+  replaceFile(BUNDLE, outputFiles[0].contents);
+  replaceFile(`${BUNDLE}.LICENSES.txt`, licences.join("\n\n"));
+  // The cache holds only the functions that have run.
+  const { loadOrFail, script } = openBundle();
+  loadOrFail(path.join(__dirname, "warm-up.yaml"));
+  replaceFile(`${BUNDLE}.cache`, script.createCachedData());
+}
+
 function build() {
   const before = fs.existsSync(stampFile) ? JSON.parse(fs.readFileSync(stampFile, "utf8")) : {};
   const now = Object.fromEntries(sources().map((file) => [file, fingerprint(file)]));
@@ -35,21 +74,17 @@ function build() {
   if (changed.length + removed.length === 0) return;
 
   const { outputFiles } = require("esbuild").buildSync({
-    absWorkingDir: root,
+    ...OPTIONS,
     entryPoints: changed.filter((file) => file.endsWith(".ts")),
     outdir: dist,
     outbase: root,
-    format: "cjs",
-    platform: "node",
-    target: "node20.19",
-    supported: { "dynamic-import": false },
-    write: false,
   });
   for (const output of outputFiles) replaceFile(output.path, output.contents);
-  for (const file of changed.filter((name) => name.endsWith(".json"))) {
+  for (const file of changed.filter((name) => name.endsWith(".json") && name !== "package-lock.json")) {
     replaceFile(outputOf(file), fs.readFileSync(path.join(root, file)));
   }
   for (const file of removed) fs.rmSync(outputOf(file), { force: true });
+  bundleOffline();
   replaceFile(stampFile, JSON.stringify(now));
 }
 

@@ -195,7 +195,8 @@ export function decode<S extends Shape>(
   const result: Record<string, unknown> = {};
   for (const key in shape) {
     const schema = shape[key] as Schema;
-    if (key in input || /^(default|prefault)$/.test(schema.def.type)) result[key] = schema.parse(input[key]);
+    if (key in input || schema.def.type === "default" || schema.def.type === "prefault")
+      result[key] = schema.parse(input[key]);
   }
   return result as { [K in keyof S]?: NonNullable<z.output<S[K]>> };
 }

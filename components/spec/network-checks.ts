@@ -4,13 +4,16 @@ import type { NodeSpec } from "./model.js";
 import type { Location, Problems } from "./problems.js";
 import type { ClusterSettings } from "./schema.js";
 import { child, locate, type MapTree, type Path } from "./tree.js";
+import { parseIp } from "./values.js";
 
 const familyOf = (text: string): string => (text.includes(":") ? "IPv6" : "IPv4");
 
 /** Whether two subnets or addresses share an address. */
 export function overlap(a: string, b: string): boolean {
-  const parse = (text: string): [ipaddr.IPv4 | ipaddr.IPv6, number] =>
-    text.includes("/") ? ipaddr.parseCIDR(text) : [ipaddr.parse(text), 128];
+  const parse = (text: string): [ipaddr.IPv4 | ipaddr.IPv6, number] => [
+    parseIp(text.split("/")[0] as string),
+    Number(text.split("/")[1] ?? 128),
+  ];
   const [[first, firstBits], [second, secondBits]] = [parse(a), parse(b)];
   return (
     first.kind() === second.kind() &&
@@ -57,7 +60,7 @@ export function checkNodeNetwork(node: NodeSpec, problems: Problems): void {
       problems.error(at, `the gateway ${gateway} is the address of ${node.name} itself`, "give that node its router");
     // A lone address has no subnet, and a link-local gateway is on every link.
     const subnets = ofFamily(gateway).filter((cidr) => !cidr.endsWith(cidr.includes(":") ? "/128" : "/32"));
-    const isNear = ipaddr.parse(gateway).range() === "linkLocal" || subnets.some((cidr) => overlap(cidr, gateway));
+    const isNear = parseIp(gateway).range() === "linkLocal" || subnets.some((cidr) => overlap(cidr, gateway));
     if (subnets.length === 0 || isNear) continue;
     const message = `the gateway ${gateway} is outside the node's subnet ${subnets.map(subnetOf).join(" and ")}`;
     problems.warn(at, message, "check it, and the prefix length of the address");

@@ -1,6 +1,6 @@
 import type { Bundle } from "./bundle.js";
 import { didYouMean, type Problems, UserError } from "./problems.js";
-import type { Json, MapEntry, ScalarTree, Tree } from "./tree.js";
+import type { MapEntry, ScalarTree, Tree } from "./tree.js";
 
 // `${var:-x}`, like `:=`, `:?` and `:+`, is the shell's.
 const REFERENCE = /\$\{(var|secret):(?![-=?+])([^${}\n]{0,200})\}/g;
@@ -122,9 +122,9 @@ export function mapStrings<T>(value: T, change: (text: string) => string): T {
   if (typeof value === "string") return change(value) as T;
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as T;
   if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]: [string, Json]) => [key, mapStrings(item, change)]),
-  ) as T;
+  const copy = { ...value };
+  for (const key in copy) copy[key] = mapStrings(copy[key], change);
+  return copy;
 }
 
 /** The values of the config key `firesteel:secrets` as text: Pulumi reads one that looks like a number as a number. */

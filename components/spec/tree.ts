@@ -80,7 +80,9 @@ export function asInteger(scalar: ScalarTree): number | undefined {
 export function toJson(tree: Tree): Json {
   if (tree.kind === "scalar") return tree.value;
   if (tree.kind === "list") return tree.items.map(toJson);
-  return Object.fromEntries([...tree.entries].map(([key, { value }]) => [key, toJson(value)]));
+  const object: JsonObject = {};
+  for (const [key, { value }] of tree.entries) object[key] = toJson(value);
+  return object;
 }
 
 /** A tree of plain data. `place` says where the value at a path came from; undefined values are left out. */

@@ -35,6 +35,11 @@ export function normalizeIp(text: string): string | undefined {
   return ipaddr.IPv6.isValid(text) && !text.includes("%") ? ipaddr.IPv6.parse(text).toString() : undefined;
 }
 
+/** For a valid address. `ipaddr.parse` finds the family by throwing, which is slow. */
+export function parseIp(text: string): ipaddr.IPv4 | ipaddr.IPv6 {
+  return text.includes(":") ? ipaddr.IPv6.parse(text) : ipaddr.IPv4.parse(text);
+}
+
 export function normalizeDnsName(text: string): string | undefined {
   const name = text.toLowerCase().replace(/\.$/, "");
   const isName =
