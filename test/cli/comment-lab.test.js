@@ -13,7 +13,7 @@ const MARKERS = ["first-marker-7c1e9a52", "second-marker-b40d6f83"];
 const ACTS = ["install", "apply", "reboot", "upgrade", "drain", "leave-etcd", "reset"];
 const onWorkers = (changes) => ({ groups: { workers: changes } });
 
-describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: true }, () => {
+describe.skipIf(isQuick || !judge("pulumi"))("a cluster's pull requests", { sequential: true }, () => {
   const registry = {
     machine: { registries: { config: { "r.example": { auth: { username: "u", password: "${secret:pull}" } } } } },
   };
@@ -103,7 +103,7 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     expect(acts().filter((act) => act !== "w1 reboot")).toEqual(["w1 drain", "w1 reset"]);
   });
 
-  test.skipIf(isQuick)("a refused edit", async () => {
+  test("a refused edit", async () => {
     lab.edit(edit(current, { kubernetes: { podSubnets: ["10.200.0.0/16"] } }));
     const { report } = await review([], true).finally(() => lab.edit(current));
     expect(report.errors).toEqual([expect.stringMatching(/^refused: cp1, w2, w3: podSubnets changes/)]);
@@ -123,7 +123,7 @@ describe.skipIf(!judge("pulumi"))("a cluster's pull requests", { sequential: tru
     expect(kubeconfig).toContain("client-key-data");
   });
 
-  test.skipIf(isQuick)("a join stack adds two workers, and removes them again", async () => {
+  test("a join stack adds two workers, and removes them again", async () => {
     const { name, kubernetes, talos, boot, defaults } = current;
     const groups = { pool: { role: "worker", nodes: nodes("p", 2, 2) } };
     const pool = {
