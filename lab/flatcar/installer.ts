@@ -1,28 +1,12 @@
 // The install boot: fetches its Ignition config, and follows the script in it line by line.
 import { INSTALL_SCRIPT } from "../../components/flatcar/install-script.js";
-import { messageOf } from "../../providers/wait.js";
 import { type Boot, DELAY } from "../core/boot.js";
-import { fetchFrom } from "../core/firmware.js";
+import { download } from "../core/download.js";
 import { runIgnition } from "./ignition.js";
 import { newInstallation } from "./node.js";
 import { splitWords } from "./shell.js";
 
-const RETRY_MS = 2000;
 const CURL = "curl --fail -sS --retry 10 --retry-connrefused -g ";
-
-/** Ignition tries for ever, and so does the installer's unit. */
-async function download(boot: Boot, url: string): Promise<string> {
-  for (;;) {
-    try {
-      const text = await fetchFrom(boot.machine.world.bootUrl, url);
-      boot.signal.throwIfAborted();
-      return text;
-    } catch (error) {
-      boot.status = `fetching (${messageOf(error)})`;
-      await boot.pause(RETRY_MS);
-    }
-  }
-}
 
 async function flatcarInstall(boot: Boot, args: readonly string[], downloads: Map<string, string>): Promise<void> {
   const { machine } = boot;

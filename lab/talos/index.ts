@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../providers/wait.js";
 import { type Boot, DELAY, type System } from "../core/boot.js";
-import { fetchFrom } from "../core/firmware.js";
+import { download, RETRY_MS } from "../core/download.js";
 import { Apid } from "./apid.js";
 import { checkConfig } from "./apply.js";
 import type { Config } from "./config.js";
@@ -12,7 +12,6 @@ import { runKubernetes } from "./kubernetes.js";
 import { type Installation, installationOf, TalosNode } from "./node.js";
 
 const REQUIRED_ARGUMENTS = ["talos.platform=metal", "slab_nomerge", "pti=on"];
-const RETRY_MS = 2000;
 
 /** One for each lab. */
 export function talosSystem(): System {
@@ -80,19 +79,6 @@ async function acquireConfig(node: TalosNode, apid: Apid): Promise<Config> {
     await boot.pause(DELAY.step);
   }
   return node.config as Config;
-}
-
-async function download(boot: Boot, url: string): Promise<string> {
-  for (;;) {
-    try {
-      const text = await fetchFrom(boot.machine.world.bootUrl, url);
-      boot.signal.throwIfAborted();
-      return text;
-    } catch (error) {
-      boot.status = `fetching its config (${messageOf(error)})`;
-      await boot.pause(RETRY_MS);
-    }
-  }
 }
 
 async function install(node: TalosNode, config: Config): Promise<void> {
