@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject } from "../spec/tree.js";
 import type { FlatcarConfig } from "./config.js";
 import { PATHS } from "./machine-files.js";
 
-export const VERSION_PATHS = ["kubernetesVersion", "ClusterConfiguration.kubernetesVersion"];
+const VERSION_PATHS = ["kubernetesVersion", "ClusterConfiguration.kubernetesVersion"];
 
 /** The dotted paths at which two values differ. A list counts as one value. */
 export function changedPaths(before: Json | undefined, after: Json | undefined, path = ""): string[] {

@@ -17,7 +17,7 @@ const hostLines = (hosts: readonly HostEntry[]): string =>
   hosts.map(({ ip, names }) => `${ip} ${names.join(" ")}\n`).join("");
 
 /** The answers to firesteel's own placeholders. */
-export function ownValues({ bundle, hosts, sshPublicKey }: Joins): (name: string) => string | undefined {
+function ownValues({ bundle, hosts, sshPublicKey }: Joins): (name: string) => string | undefined {
   return (name) => {
     if (name === "sshPublicKey") return sshPublicKey;
     if (name === "hosts") return hosts && hostLines(hosts);

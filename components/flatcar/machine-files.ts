@@ -43,7 +43,7 @@ export type Files = Record<string, string>;
 const lines = (...items: (string | false | undefined)[]): string => `${items.filter(Boolean).join("\n")}\n`;
 
 /** Its name sorts after the usual ones of a snippet, so that a bond or a bridge of the user's wins the link. */
-export function networkUnit({ interface: name, mac, addresses, gateways = [] }: NetworkConfig): string {
+function networkUnit({ interface: name, mac, addresses, gateways = [] }: NetworkConfig): string {
   // A VLAN or a bond shares its link's MAC, but has no permanent one.
   const match = name ? `Name=${name}` : mac ? `PermanentMACAddress=${mac}` : "Type=ether\nKind=!*";
   const settings = addresses

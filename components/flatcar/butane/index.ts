@@ -1,4 +1,4 @@
-export { type Ignition, locateIgnition } from "../ignition/config.js";
+export type { Ignition } from "../ignition/config.js";
 export { explainIgnition } from "../ignition/explain.js";
 export { fromIgnitionJson, ignitionJson, inlineContents } from "../ignition/json.js";
 export { mergeIgnition } from "../ignition/merge.js";

@@ -1,7 +1,6 @@
 // An Ignition config in memory. Values never change, so nodes share them and work on them is cached by identity.
 import type { Location } from "../../spec/problems.js";
 import type { Origin } from "../../spec/renderer.js";
-import type { Path } from "../../spec/tree.js";
 import type { Shape } from "./schema.js";
 
 export type Ignition = Section;
@@ -112,14 +111,4 @@ export function keyLeaf(item: Value): Leaf | undefined {
 export function keyOf(item: Value): string {
   const key = keyLeaf(item);
   return key ? `${key.form === "inline" ? "inline" : typeof key.value}:${key.value}` : "";
-}
-
-/** Where a snippet set the value at a path of `ignitionJson`'s result; undefined if none did. */
-export function locateIgnition(ignition: Ignition, path: Path): Location | undefined {
-  let value: Value | undefined = ignition;
-  for (const step of path) {
-    if (value?.kind === "section") value = value.fields[step === "inline" ? "source" : step];
-    else value = value?.kind === "list" ? value.items[Number(step)] : undefined;
-  }
-  return value?.at;
 }

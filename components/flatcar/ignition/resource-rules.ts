@@ -120,6 +120,19 @@ export function checkFetchable(resource: Section, report: Report): void {
   }
 }
 
+/** Ignition stops the boot at a config that it cannot parse. A secret can break one, and PowerShell's `>` writes UTF-16. */
+export function checkMergedAreJson(configs: Section, report: Report): void {
+  for (const resource of sectionsOf(configs, "merge")) {
+    const source = leafOf(resource, "source");
+    const bytes = source && !source.form && !textOf(resource, "compression") && readDataUrl(String(source.value));
+    try {
+      if (bytes) JSON.parse(bytes.toString());
+    } catch {
+      report.error([source], "this is not an Ignition config", "save it as JSON in UTF-8, without a byte order mark");
+    }
+  }
+}
+
 function checkEmbedded(resource: Section, source: Leaf, report: Report): void {
   const hash = leafOf(sectionOf(resource, "verification"), "hash");
   const isPacked = textOf(resource, "compression") === "gzip";

@@ -37,6 +37,7 @@ const SPEC_RULES: [schema.Shape, Rule][] = [
 
 /** These hold only for the config that a machine gets: a later snippet may still mend an earlier one. */
 const BOOT_RULES: [schema.Shape, Rule][] = [
+  [schema.OTHER_CONFIGS, resources.checkMergedAreJson],
   [schema.RESOURCE, resources.checkFetchable],
   [schema.STORAGE, files.checkWritable],
 ];

@@ -5,18 +5,29 @@ import {
   fromIgnitionJson,
   ignitionJson,
   ignitionText,
+  mergeIgnition,
+  validateIgnition,
 } from "../../../../components/flatcar/butane/index.js";
+import { formatProblem, Problems } from "../../../../components/spec/problems.js";
 import { mutatedSnippet } from "./mutations.js";
 import { build, EVERYTHING } from "./snippets.js";
 
+const LOCATED = /^1\.yaml:[1-9]\d*:[1-9]\d*: .+; .+$/s;
+const ORIGINAL = build(EVERYTHING).ignition;
+
 function expectErrorOrResult(text, tally) {
   const { ignition, json, errors } = build([text]);
-  for (const error of errors) expect(error).toMatch(/^1\.yaml:[1-9]\d*:[1-9]\d*: .+; .+$/s);
+  for (const error of errors) expect(error).toMatch(LOCATED);
   tally[ignition ? "results" : "refusals"]++;
   if (!ignition) return expect(errors).not.toEqual([]);
   expect(ignitionJson(fromIgnitionJson(json))).toEqual(json);
   expect(JSON.parse(ignitionText(json, {})).ignition.version).toMatch(/^3\.[34]\.0$/);
   expect(explainIgnition(ignition).filter(({ at }) => !at)).toEqual([]);
+  const merged = mergeIgnition(ORIGINAL, ignition);
+  const problems = new Problems();
+  validateIgnition(merged, problems);
+  for (const error of problems.errors) expect(formatProblem(error)).toMatch(LOCATED);
+  expect(ignitionJson(fromIgnitionJson(ignitionJson(merged)))).toEqual(ignitionJson(merged));
 }
 
 const cutAndTyped = fc
@@ -26,7 +37,7 @@ const cutAndTyped = fc
 test.each([
   ["values", mutatedSnippet, 200],
   ["characters", cutAndTyped, 60],
-])("a snippet with changed %s gives a located error or a result", (_, snippets, numRuns) => {
+])("a snippet with changed %s gives a located error or a result, alone and merged", (_, snippets, numRuns) => {
   const tally = { results: 0, refusals: 0 };
   fc.assert(
     fc.property(snippets, (text) => void expectErrorOrResult(text, tally)),

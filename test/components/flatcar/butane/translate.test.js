@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ignitionJson, locateIgnition, translateButane } from "../../../../components/flatcar/butane/index.js";
+import { explainIgnition, ignitionJson, translateButane } from "../../../../components/flatcar/butane/index.js";
 import { LOCAL_LIMITS } from "../../../../components/flatcar/butane/local.js";
 import { escapePath } from "../../../../components/flatcar/butane/mount-units.js";
 import { Problems } from "../../../../components/spec/problems.js";
@@ -67,8 +67,8 @@ describe("a snippet that uses every feature", () => {
 
   test("knows where each value stood", () => {
     const line = EVERYTHING.split("\n").indexOf("    - device: /dev/sdc") + 1;
-    expect(locateIgnition(ignition, ["storage", "disks", 1, "device"])).toEqual({ file: "1.yaml", line, col: 15 });
-    expect(locateIgnition(ignition, ["storage", "disks", 9])).toBeUndefined();
+    const { at } = explainIgnition(ignition).find(({ path }) => path === 'storage.disks["/dev/sdc"].device');
+    expect(at).toEqual({ file: "1.yaml", line, col: 15 });
   });
 
   test.each([

@@ -85,6 +85,7 @@ test.each([
   ],
   [["systemd: {units: [{name: a.service, enabled: true}]}"], '1.yaml:1:46: the unit "a.service" is enabled but'],
   [[motd("contents: {source: 'https:/a.example/a'}")], "1.yaml:1:56: the source names no host"],
+  [["ignition: {config: {merge: [{local: files/utf16.ign}]}}"], "1.yaml:1:37: this is not an Ignition config"],
   [[motd("contents: {compression: gzip}")], "1.yaml:1:47: compression is gzip, but"],
   [[remote("http_headers: [{name: A}]")], "1.yaml:1:94: this header has no value"],
   [

@@ -21,6 +21,14 @@ describe("placeholders", () => {
   const json = withFile("token=${secret:token}");
 
   test("are visible in the stored form", () => expect(secretNames(JSON.stringify(json))).toEqual(["token"]));
+  test("may not break the config that they are embedded in", () => {
+    const inline = '{"ignition": {"version": "3.3.0"}, "passwd": {"users": [{"name": "${secret:name}"}]}}';
+    const embedding = stored({ ignition: { config: { merge: [{ inline }] } } });
+    expect(ignitionText(embedding, { secrets: { name: "a" } })).toContain("data:");
+    expect(() => ignitionText(embedding, { secrets: { name: 'a"' } })).toThrow(
+      "refuse ignition.config.merge[0].source",
+    );
+  });
   test("stay without secrets", () => expect(firstFile(ignitionText(json, {}))).toBe("token=${secret:token}"));
 
   test("are filled once, and the value stays as it is", () => {
