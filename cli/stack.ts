@@ -5,11 +5,13 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
-import type { JoinCredentials, NodeRecord, RosterRecord } from "../components/plan/records.js";
+import { type JoinCredentials, type NodeRecord, type RosterRecord, STATE_FORMAT } from "../components/plan/records.js";
 import type { Bundle, Clients } from "../components/spec/bundle.js";
 import { UserError } from "../components/spec/problems.js";
 import { secretTexts } from "../components/spec/references.js";
+import { hide, redact } from "../providers/redact.js";
 import type { Fleet, KnownMachine, Reporter } from "../providers/rollout/fleet.js";
+import { clearProgress } from "./progress.js";
 
 export interface StackOptions {
   /** Default: the selected stack. */
@@ -68,8 +70,10 @@ export interface ResourceState {
   readonly delete?: boolean;
 }
 
+const TYPE_PREFIX = "pulumi-nodejs:dynamic/firesteel:";
+
 export const ofKind = (resources: readonly ResourceState[], kind: string): ResourceState[] =>
-  resources.filter((resource) => resource.type === `pulumi-nodejs:dynamic/firesteel:${kind}` && !resource.delete);
+  resources.filter((resource) => resource.type === TYPE_PREFIX + kind && !resource.delete);
 
 export function rosterIn(resources: readonly ResourceState[]): RosterRecord | undefined {
   const { settings, nodes } = ofKind(resources, "Roster")[0]?.inputs ?? {};
@@ -89,6 +93,12 @@ export async function readStack(options: StackOptions = {}): Promise<StackState>
     typeof value?.plaintext === "string" ? JSON.parse(value.plaintext) : value;
   const resources: ResourceState[] =
     JSON.parse(await pulumi(["stack", "export", "--show-secrets"], options), opened).deployment?.resources ?? [];
+  const formats = resources.map(({ type, outputs }) => (type.startsWith(TYPE_PREFIX) && Number(outputs?.format)) || 0);
+  const newer = formats.find((format) => format > STATE_FORMAT);
+  if (newer)
+    throw new UserError(
+      `this stack's state is in format ${newer}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`,
+    );
   const [secrets, ...more] = ofKind(resources, "Secrets");
   if (more.length > 0) throw new UserError("the stack holds several clusters; these commands need a stack for each");
   const { bundle, clients } = secrets?.outputs ?? {};
@@ -113,10 +123,12 @@ export async function readConfig(
   };
 }
 
-export const terminal: Reporter = {
-  progress: (message) => console.error(message),
-  warn: (message) => console.error(`warning: ${message}`),
-};
+function say(message: string): void {
+  clearProgress();
+  console.error(redact(message));
+}
+
+export const terminal: Reporter = { progress: say, warn: (message) => say(`warning: ${message}`) };
 
 /**
  * The ways to reach the stack's cluster. Close it when done.
@@ -128,12 +140,11 @@ export async function openFleet(
   roster = state.roster,
   reporter = terminal,
 ): Promise<Fleet> {
-  const [config, { Fleet }, { parseBundle }, { issueClients }, { hide }] = await Promise.all([
+  const [config, { Fleet }, { parseBundle }, { issueClients }] = await Promise.all([
     readConfig(options),
     import("../providers/rollout/fleet.js"),
     import("../providers/pki/bundle.js"),
     import("../providers/pki/clients.js"),
-    import("../providers/redact.js"),
   ]);
   const bundle =
     state.bundle ?? (config.bundle === undefined ? undefined : parseBundle(config.bundle, "firesteel:bundle"));
@@ -155,7 +166,7 @@ export async function openFleet(
       isMember: outputs.absent !== "never created",
     });
   }
-  hide([bundle, config.secrets]);
+  hide([bundle, config.secrets, joined?.bundle]);
   // New certificates, so that these commands work on a stack that has not seen an `up` for a year.
   return new Fleet(
     roster,

@@ -4,6 +4,7 @@ import { listSnapshots } from "../../providers/backup/snapshots.js";
 import { controlPlaneNamed } from "../../providers/backup/survey.js";
 import type { Driver } from "../../providers/rollout/driver.js";
 import { messageOf } from "../../providers/wait.js";
+import { metered } from "../progress.js";
 import type { StackOptions } from "../stack.js";
 import { type OpenCluster, withCluster } from "./cluster.js";
 
@@ -30,7 +31,12 @@ async function list({ settings }: OpenCluster): Promise<void> {
 function take({ fleet, settings }: OpenCluster, from: string | undefined): Promise<string> {
   const operation = fleet.clusterOperation();
   const save = ({ etcd }: Driver): Promise<string> =>
-    saveSnapshot({ cluster: settings, bundle: fleet.keys.bundle, snapshot: etcd.snapshot(), operation });
+    saveSnapshot({
+      cluster: settings,
+      bundle: fleet.keys.bundle,
+      snapshot: metered("saving the snapshot", etcd.snapshot()),
+      operation,
+    });
   if (from === undefined) {
     return fleet.onHealthyControlPlane(operation, save).catch((error: unknown) => {
       if (error instanceof UserError) throw error;

@@ -4,8 +4,8 @@ import type { Command } from "commander";
 import type { BuiltCluster } from "../../components/plan/build.js";
 import { UserError } from "../../components/spec/problems.js";
 import type { Asset } from "../../components/spec/renderer.js";
-import type { Progress } from "../../providers/boot/download.js";
 import { FIRMWARE, TFTP_FOLDER } from "../../providers/boot/firmware.js";
+import { mebibytes, withProgress } from "../progress.js";
 
 interface Flags {
   assetsPath: string;
@@ -31,23 +31,6 @@ export function define(command: Command): void {
       const { loadOrFail } = await import("../load.js");
       await fetchAll(files.map(loadOrFail), flags);
     });
-}
-
-/** A bar on a terminal, and elsewhere a line for each quarter of a large file. */
-function progressOf(name: string): Progress {
-  let [shownAt, quarter] = [0, 0];
-  return (bytes, total) => {
-    const share = total ? bytes / total : 0;
-    const size = `${(bytes / 2 ** 20).toFixed(1)}${total ? ` of ${(total / 2 ** 20).toFixed(1)}` : ""} MiB`;
-    if (process.stderr.isTTY && Date.now() - shownAt > 100) {
-      shownAt = Date.now();
-      const line = `[${"#".repeat(Math.min(share, 1) * 20).padEnd(20, "-")}] ${size} ${name}`;
-      process.stderr.write(`\r\x1b[K${line.slice(0, (process.stderr.columns || 80) - 1)}`);
-    } else if (!process.stderr.isTTY && bytes > 2 ** 20 && Math.floor(share * 4) > quarter) {
-      quarter = Math.floor(share * 4);
-      console.error(`${name}: ${size}`);
-    }
-  };
 }
 
 /** Copies what it can, and gives the rest to download. A file that is there stays: it may be the user's own build. */
@@ -93,10 +76,8 @@ async function fetchAll(clusters: readonly BuiltCluster[], flags: Flags): Promis
   } of wanted.values()) {
     const mirrored = { path, url: source(url), ...(checksumsUrl && { checksumsUrl: source(checksumsUrl) }) };
     try {
-      const { action, check } = await download(mirrored, flags.assetsPath, progressOf(basename(path)), prepare).finally(
-        () => {
-          if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
-        },
+      const { action, check } = await withProgress(basename(path), (show) =>
+        download(mirrored, flags.assetsPath, (bytes, total) => show(mebibytes(bytes, total)), prepare),
       );
       console.log(`${action} ${path}, checked by ${check}`);
     } catch (error) {

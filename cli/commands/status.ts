@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { withProgress } from "../progress.js";
 import { openFleet, readStack, type StackOptions, withStackOption } from "../stack.js";
 
 export function define(command: Command): void {
@@ -12,7 +13,9 @@ export function define(command: Command): void {
       const [state, { roster, configs }] = await Promise.all([saved, readWanted(options, saved)]);
       const fleet = await openFleet(options, state, roster);
       const { inspectNodes } = await import("../status/inspect.js");
-      const { nodes, unlisted } = await inspectNodes(fleet, configs).finally(() => fleet.close());
+      const { nodes, unlisted } = await withProgress("asking the machines", (show) =>
+        inspectNodes(fleet, configs, show).finally(() => fleet.close()),
+      );
       const { statusTable } = await import("../status/table.js");
       console.log(
         options.json

@@ -81,12 +81,14 @@ async function ask(
 export async function inspectNodes(
   fleet: Fleet,
   configs: ReadonlyMap<string, JsonObject>,
+  showProgress: (state: string) => void,
 ): Promise<{ nodes: NodeReport[]; unlisted: string[] }> {
   const statuses = await listNodes(fleet.kubernetes).then(
     (list) => new Map(list.map((status) => [status.name, status])),
     (error: unknown) => `the Kubernetes API does not answer: ${messageOf(error)}`,
   );
-  const nodes = await pLimit(32).map(fleet.nodes, async (node) => {
+  const nodes = await pLimit(32).map(fleet.nodes, async (node, index) => {
+    showProgress(`${index + 1} of ${fleet.nodes.length}`);
     if (node.paused) return unasked(node, "paused", null);
     const status =
       typeof statuses === "string" ? statuses : (statuses.get(node.nodeName) ?? "Kubernetes has no such Node");

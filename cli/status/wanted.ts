@@ -2,6 +2,7 @@ import type { NodeRecord, RosterRecord } from "../../components/plan/records.js"
 import { UserError } from "../../components/spec/problems.js";
 import type { BootEntry } from "../../components/spec/renderer.js";
 import type { JsonObject } from "../../components/spec/tree.js";
+import { withProgress } from "../progress.js";
 import {
   ofKind,
   type ResourceState,
@@ -14,7 +15,7 @@ import {
 
 export interface WantedCluster {
   readonly roster: RosterRecord;
-  /** By node name. */
+  /** By node name. A saved state has none for a node that has drifted. */
   readonly configs: ReadonlyMap<string, JsonObject>;
   readonly bootEntries: ReadonlyMap<string, BootEntry>;
 }
@@ -26,10 +27,13 @@ interface Preview {
 
 /** What a preview hides or does not know stands as a word in brackets, or as an ID. */
 const isReadable = ({ inputs = {} }: ResourceState): boolean =>
-  ["node", "config", "nodes", "settings", "entry"].every((key) => inputs[key]?.startsWith("{") ?? true);
+  ["node", "config", "nodes", "settings", "entry"].every(
+    (key) => inputs[key] === undefined || String(inputs[key]).startsWith("{"),
+  );
 
 function wantedIn(resources: readonly ResourceState[]): WantedCluster | undefined {
-  const roster = resources.every(isReadable) ? rosterIn(resources) : undefined;
+  const ours = ["Roster", "Machine", "BootProfile"].flatMap((kind) => ofKind(resources, kind));
+  const roster = ours.every(isReadable) ? rosterIn(resources) : undefined;
   const inputsOf = (kind: string) =>
     ofKind(resources, kind).map(({ inputs }) => inputs as Record<"node" | "config" | "name" | "entry", string>);
   return (
@@ -43,19 +47,37 @@ function wantedIn(resources: readonly ResourceState[]): WantedCluster | undefine
   );
 }
 
-/** What the program wants now. Only a preview can tell, since the program may be TypeScript and not a file. */
-export async function readWanted(options: StackOptions, state: Promise<StackState>): Promise<WantedCluster> {
-  const { status, stdout, stderr } = await tryPulumi(["preview", "--json", "--show-sames"], options);
+/** As the last `up` left it. A refresh replaces a drifted machine's config by what it runs, with its secrets masked. */
+export function lastApplied({ resources }: StackState): WantedCluster | undefined {
+  const drifted = new Set(ofKind(resources, "Machine").filter(({ outputs }) => outputs?.drift));
+  return wantedIn(resources.filter((resource) => !drifted.has(resource)));
+}
+
+const warnOfFallback = (reason: string, hasFailed: boolean): void =>
+  terminal.warn(`going by the last "pulumi up", since "pulumi preview" ${hasFailed ? "fails: " : ""}${reason}`);
+
+/**
+ * What the program wants now. Only a preview can tell, since the program may be TypeScript and not a file.
+ * @param onFallback told why the saved state is given instead
+ */
+export async function readWanted(
+  options: StackOptions,
+  state: Promise<StackState>,
+  onFallback = warnOfFallback,
+): Promise<WantedCluster> {
+  const { status, stdout, stderr } = await withProgress('running "pulumi preview"', () =>
+    tryPulumi(["preview", "--json", "--show-sames"], options),
+  );
   const preview: Preview = stdout.trimStart().startsWith("{") ? JSON.parse(stdout) : {};
-  const current = status === 0 ? wantedIn(preview.steps?.flatMap(({ newState }) => newState ?? []) ?? []) : undefined;
+  const hasFailed = status !== 0;
+  const current = hasFailed ? undefined : wantedIn(preview.steps?.flatMap(({ newState }) => newState ?? []) ?? []);
   if (current) return current;
   const errors = preview.diagnostics
     ?.filter(({ severity }) => severity === "error")
     .map(({ message }) => message.trim());
-  const reason =
-    status === 0 ? "it holds secret or unknown values, or no cluster" : errors?.join("\n") || stderr.trim();
-  const saved = wantedIn((await state).resources);
-  if (!saved) throw new UserError(`the preview does not say what is wanted: ${reason}`);
-  terminal.warn(`comparing with the last "pulumi up", since the preview does not say what is wanted: ${reason}`);
+  const reason = hasFailed ? errors?.join("\n") || stderr.trim() : "shows secret or unknown values, or no cluster";
+  const saved = lastApplied(await state);
+  if (!saved) throw new UserError(`"pulumi preview" ${hasFailed ? "fails: " : ""}${reason}`);
+  onFallback(reason, hasFailed);
   return saved;
 }

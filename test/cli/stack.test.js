@@ -1,0 +1,64 @@
+// What the commands make of a stack's state, on the one that the first release wrote.
+import { readFileSync } from "node:fs";
+import { expect, test, vi } from "vitest";
+import { describeCluster } from "../../cli/backup/cluster.js";
+import { ofKind, readStack } from "../../cli/stack.js";
+import { lastApplied, readWanted } from "../../cli/status/wanted.js";
+import { ROOT } from "../support/run.js";
+import { fakePulumi } from "./fake-pulumi.js";
+
+/** `change` edits the resources, of which the secret outputs are left out. */
+function stateWith(change = () => {}, replies = {}) {
+  const stack = JSON.parse(readFileSync(`${ROOT}test/e2e/fixtures/format-1/state.json`, "utf8"));
+  const { resources } = stack.deployment;
+  ofKind(resources, "Secrets")[0].outputs = {};
+  change(resources);
+  fakePulumi({ stack, ...replies });
+  return readStack();
+}
+const machine = (resources, name) => ofKind(resources, "Machine").find(({ id }) => id === name);
+function wipe(resources) {
+  Object.assign(machine(resources, "cp1").inputs, { config: "{}", absent: "wiped" });
+  machine(resources, "cp1").outputs.drift = "was wiped";
+}
+
+test("a newer state is refused, and another provider's format is none of ours", async () => {
+  const newer = stateWith((resources) => (machine(resources, "cp1").outputs.format = 2));
+  await expect(newer).rejects.toThrow("state is in format 2, and this firesteel knows 1; upgrade firesteel");
+  const state = await stateWith((resources) => resources.push({ type: "vm:index:Disk", outputs: { format: 2 } }));
+  expect(state.roster.settings.name).toBe("mercury");
+});
+
+test("the inputs of another provider's resources do not hide the cluster", async () => {
+  const vm = { type: "vm:index:Machine", inputs: { node: "pve1", config: { cores: 2 } } };
+  const { resources } = await stateWith();
+  const state = stateWith(undefined, { preview: { steps: [vm, ...resources].map((newState) => ({ newState })) } });
+  expect([...(await readWanted({}, state, expect.unreachable)).configs.keys()]).toContain("cp1");
+});
+
+test("where the preview fails, what a refresh found is not taken for what is wanted", async () => {
+  const onFallback = vi.fn();
+  const { configs } = await readWanted({}, stateWith(wipe), onFallback);
+  expect([configs.has("cp1"), configs.has("w1")]).toEqual([false, true]);
+  expect(onFallback.mock.calls).toEqual([["error: no preview", true]]);
+});
+
+test("a restore takes from the file only the control planes that the state does not describe", async () => {
+  const whole = await stateWith();
+  const { roster, configs } = lastApplied(whole);
+  expect((await describeCluster(whole, expect.unreachable)).roster).toEqual(roster);
+
+  const edited = {
+    roster: {
+      settings: { ...roster.settings, kubernetesVersion: "v9" },
+      nodes: [...roster.nodes, { name: "cp9", role: "controlplane" }].map((node) => ({ ...node, osVersion: "v9" })),
+    },
+    configs: new Map(roster.nodes.map(({ name }) => [name, { edited: true }])),
+  };
+  const described = await describeCluster(await stateWith(wipe), async () => edited);
+  expect(described.roster).toEqual({
+    settings: roster.settings,
+    nodes: roster.nodes.map((node) => (node.name === "cp1" ? { ...node, osVersion: "v9" } : node)),
+  });
+  expect(described.configs).toEqual(new Map([...configs, ["cp1", { edited: true }]]));
+});
