@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { UserError } from "../../components/spec/problems.js";
+import { redact } from "../../providers/redact.js";
 import { type StackOptions, withStackOption } from "../stack.js";
 
 export function define(command: Command): void {
@@ -12,7 +13,7 @@ export function define(command: Command): void {
       const { examine } = await import("../doctor/examine.js");
       let faults = 0;
       for await (const { level, subject, text } of examine(file, options)) {
-        console.log(`${level.padEnd(5)}  ${subject}: ${text}`);
+        console.log(`${level.padEnd(5)}  ${subject}: ${redact(text).replaceAll("\n", "\n       ")}`);
         if (level === "fault") faults++;
       }
       if (faults > 0) throw new UserError(`${faults} ${faults === 1 ? "thing" : "things"} to fix`);

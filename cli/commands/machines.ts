@@ -22,31 +22,38 @@ Examples:
   firesteel machines --data-path /var/lib/firesteel
   firesteel machines rearm 52:54:00:00:01:01 --file stacks/prod/cluster.yaml`,
     );
-  const subcommand = (usage: string, description: string): Command =>
+  const subcommand = (usage: string, description: string, example: string): Command =>
     command
       .command(usage, { isDefault: usage.startsWith("list") })
       .description(description)
+      .addHelpText("after", `\nExample:\n  firesteel machines ${example} stacks/prod/cluster.yaml`)
       .option("--file <file>", "use the boot.store of this cluster.yaml")
       .option("--data-path <dir>", "use the boot server's data directory")
       .option("--key-file <file>", "the store's client key, where cluster.yaml gives it as a secret");
-  subcommand("list [file]", "show known machines, and unknown ones as lines for cluster.yaml (the default)")
+  subcommand("list [file]", "show known machines, and unknown ones as lines for cluster.yaml (the default)", "list")
     .option("--json", "print JSON")
     .action((file: string | undefined, flags: Flags, self: Command) =>
       withProfiles(self, { ...flags, ...(file && { file }) }, (profiles) => list(profiles, flags)),
     );
-  subcommand("rearm <mac>", "let a machine be installed again, which ERASES its disk at its next network boot").action(
-    (mac: string, flags: Flags, self: Command) =>
-      withProfiles(self, flags, async (profiles) => {
-        await profiles.setState(mac, "pending");
-        console.log(`${mac} is pending: its next network boot installs it`);
-      }),
+  subcommand(
+    "rearm <mac>",
+    "let a machine be installed again, which ERASES its disk at its next network boot",
+    "rearm 52:54:00:00:01:01 --file",
+  ).action((mac: string, flags: Flags, self: Command) =>
+    withProfiles(self, flags, async (profiles) => {
+      await profiles.setState(mac, "pending");
+      console.log(`${mac} is pending: its next network boot installs it`);
+    }),
   );
-  subcommand("release <mac>", "free a MAC that a lost stack holds, and forget whether it was installed").action(
-    (mac: string, flags: Flags, self: Command) =>
-      withProfiles(self, flags, async (profiles) => {
-        if (!(await profiles.release(mac))) throw new UserError(`no profile has the MAC ${mac}; nothing was changed`);
-        console.log(`${mac} is free: a stack that lists it may now install it`);
-      }),
+  subcommand(
+    "release <mac>",
+    "free a MAC that a lost stack holds, and forget whether it was installed",
+    "release 52:54:00:00:01:01 --file",
+  ).action((mac: string, flags: Flags, self: Command) =>
+    withProfiles(self, flags, async (profiles) => {
+      if (!(await profiles.release(mac))) throw new UserError(`no profile has the MAC ${mac}; nothing was changed`);
+      console.log(`${mac} is free: a stack that lists it may now install it`);
+    }),
   );
 }
 

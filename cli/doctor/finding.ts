@@ -7,8 +7,9 @@ export interface Finding {
 
 export const ok = (subject: string, text: string): Finding => ({ level: "ok", subject, text });
 export const note = (subject: string, text: string): Finding => ({ level: "note", subject, text });
-export const fault = (subject: string, text: string, fix: string): Finding => ({
+/** @param fix left out where `text` already says what to do */
+export const fault = (subject: string, text: string, fix?: string): Finding => ({
   level: "fault",
   subject,
-  text: `${text}; ${fix}`,
+  text: fix ? `${text}; ${fix}` : text,
 });

@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { splitHostPort, withPort } from "../../components/spec/values.js";
+import type { InstallState } from "../../providers/boot/profiles.js";
 import type { Presence } from "../../providers/rollout/driver.js";
+import { locationOf } from "../../providers/rollout/fleet.js";
 import { isMaintenance, peekCertificate } from "../../providers/talos/api/certificate.js";
 import { messageOf } from "../../providers/wait.js";
 import { type Finding, fault, note, ok } from "./finding.js";
@@ -20,37 +22,50 @@ async function lookAt(place: string, os: NodeRecord["os"]): Promise<Sighting> {
   }
   const { host, port = PORTS.flatcar } = splitHostPort(place) ?? { host: place };
   const socket = connect({ host, port });
-  const [greeting] = await once(socket, "data", { signal: AbortSignal.timeout(10_000) }).finally(() =>
-    socket.destroy(),
-  );
+  socket.setTimeout(10_000, () => socket.destroy(new Error("no answer in 10s")));
+  socket.on("end", () => socket.destroy(new Error("the connection was closed")));
+  const [greeting] = await once(socket, "data").finally(() => socket.destroy());
   return String(greeting).startsWith("SSH-")
     ? { state: "answers", detail: "it answers SSH" }
     : { state: "foreign", detail: "what answers is not SSH" };
 }
 
 /** One look that needs no credentials. */
-export function glance({ dial, addresses, maintenanceAddress, os }: NodeRecord): Promise<Sighting> {
-  return lookAt(dial ?? (addresses[0] as string), os)
+export function glance(node: NodeRecord): Promise<Sighting> {
+  const { maintenanceAddress, os } = node;
+  return lookAt(locationOf(node), os)
     .catch((error: unknown) => (maintenanceAddress ? lookAt(maintenanceAddress, os) : Promise.reject(error)))
     .catch((error: unknown) => ({ state: "unreachable", detail: messageOf(error) }));
 }
 
-/** @param isInstalled the stack or the boot store says so */
-export function judgeMachine(node: NodeRecord, { state, detail }: Sighting, isInstalled: boolean): Finding {
+export interface History {
+  /** The stack has it as a node of the cluster; without a stack, the boot store has it as installed. */
+  readonly wasConfigured: boolean;
+  readonly bootState?: InstallState | undefined;
+}
+
+function judgeSilence(node: NodeRecord, detail: string, { wasConfigured, bootState }: History): Finding {
+  const { name, netboot } = node;
+  const text = `it does not answer (${detail})`;
+  const reach = `${withPort(locationOf(node), PORTS[node.os])} can be reached from here`;
+  if (wasConfigured)
+    return fault(name, text, `check that it is on, and that ${reach}; if it has lost its disk, change its "reinstall"`);
+  if (!netboot) return fault(name, text, `check that it is on, that it has booted its system, and that ${reach}`);
+  if (bootState === undefined) return note(name, "it does not answer, as is normal before its first network boot");
+  if (bootState === "pending")
+    return note(name, "it has not asked for its boot profile yet; switch it on, and have it boot from the network");
+  const fix = `unless it is still booting, look at its console, and check that ${reach}`;
+  return fault(name, `${text}, though the boot store has it as ${bootState}`, fix);
+}
+
+export function judgeMachine(node: NodeRecord, { state, detail }: Sighting, history: History): Finding {
   const { name } = node;
   if (state === "ours") return ok(name, "it is configured for this cluster");
   if (state === "answers")
     return note(name, `${detail}; only a stack with its keys can tell whether it is this cluster's`);
   if (state === "foreign") return fault(name, detail, "check its address and MAC, or reset the machine");
-  if (state === "blank") {
-    return isInstalled
-      ? fault(
-          name,
-          `${detail}, though it was installed`,
-          'run "pulumi refresh", then "pulumi preview" to see the repair',
-        )
-      : ok(name, `${detail}, and awaits "pulumi up"`);
-  }
-  if (node.netboot && !isInstalled) return note(name, "it does not answer, as is normal before its first network boot");
-  return fault(name, `it does not answer (${detail})`, `check that it is on, and that port ${PORTS[node.os]} is open`);
+  if (state === "unreachable") return judgeSilence(node, detail, history);
+  if (!history.wasConfigured) return ok(name, `${detail}, and awaits "pulumi up"`);
+  const fix = 'run "pulumi refresh", then "pulumi preview" to see the repair';
+  return fault(name, `${detail}, though it was part of the cluster`, fix);
 }

@@ -31,7 +31,7 @@ async function lastingFault(base: string, lagMs: number, probe: () => Promise<st
 }
 
 /** `/metadata` changes no state, and a stock matchbox answers it too. */
-async function profileFault(base: string, profile: BootProfile): Promise<string | undefined> {
+export async function profileFault(base: string, profile: BootProfile): Promise<string | undefined> {
   const { status, text } = await ask(`${base}/metadata?mac=${profile.macs[0]}`, "GET");
   if (text.split("\n").includes(`FIRESTEEL_DIGEST=${publicDigest(profile)}`)) return undefined;
   if (status >= 500) return `the boot server at ${base} answers ${status} for ${profile.macs[0]}; its log says why`;
@@ -53,10 +53,15 @@ function hasAsset(url: string): Promise<boolean> {
   return check;
 }
 
-async function assetsFault(base: string, assets: readonly Pick<Asset, "path">[]): Promise<string | undefined> {
+/** The URLs of those that the server lacks. */
+export async function missingAssets(base: string, assets: readonly Pick<Asset, "path">[]): Promise<string[]> {
   const urls = assets.map(({ path }) => `${base}/assets/${path.split("/").map(encodeURIComponent).join("/")}`);
   const found = await Promise.all(urls.map(hasAsset));
-  const missing = urls.filter((_url, index) => !found[index]);
+  return urls.filter((_url, index) => !found[index]);
+}
+
+async function assetsFault(base: string, assets: readonly Pick<Asset, "path">[]): Promise<string | undefined> {
+  const missing = await missingAssets(base, assets);
   if (missing.length === 0) return undefined;
   return (
     `the boot server lacks ${missing.join(" and ")}; on its host, run: ` +
