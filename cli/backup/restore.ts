@@ -3,12 +3,11 @@ import { resolve } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { pipeline } from "node:stream/promises";
 import { UserError } from "../../components/spec/problems.js";
-import type { JsonObject } from "../../components/spec/tree.js";
 import { readIdentities } from "../../providers/backup/identities.js";
 import { restore } from "../../providers/backup/restore.js";
 import { findSnapshot, openSnapshot } from "../../providers/backup/snapshots.js";
-import type { Finding } from "../../providers/backup/survey.js";
 import { ageIdentityOf } from "../../providers/pki/age.js";
+import { metered } from "../progress.js";
 import type { StackOptions } from "../stack.js";
 import { withCluster } from "./cluster.js";
 import { saveHostKeys } from "./host-keys.js";
@@ -21,14 +20,6 @@ export interface RestoreFlags extends StackOptions {
   readonly out?: string | undefined;
 }
 
-function fateOf({ node, state }: Finding): string {
-  if (state === "blank") return "is installed anew";
-  if (state === "empty") return "has no etcd data";
-  if (state === "left out") return "is left out; wipe it before it runs again";
-  if (node.os === "flatcar") return "has its etcd data erased";
-  return "has its EPHEMERAL partition wiped (etcd and all else in /var), and reboots";
-}
-
 export function restoreCommand(snapshot: string | undefined, flags: RestoreFlags): Promise<void> {
   // Paths are taken before the move to the project's folder.
   const identities = flags.identity === undefined ? [] : readIdentities(flags.identity);
@@ -39,28 +30,31 @@ export function restoreCommand(snapshot: string | undefined, flags: RestoreFlags
   return withCluster(flags, async ({ fleet, configs, settings }) => {
     const where = file ?? (await findSnapshot(settings, snapshot));
     const open = (): AsyncIterable<Uint8Array> =>
-      openSnapshot(settings, where, [...identities, ageIdentityOf(fleet.keys.bundle)]);
+      metered("reading the snapshot", openSnapshot(settings, where, [...identities, ageIdentityOf(fleet.keys.bundle)]));
     if (out) {
       await writeWhole(out, open());
       return console.log(out);
     }
-    const { where: source, wasInterrupted } = await restore({
+    const outcome = await restore({
       fleet,
       where,
+      isNamed: snapshot !== undefined,
       open,
       without: flags.without ?? [],
       reinstall: flags.reinstall ?? [],
-      configOf: ({ name }) => configs.get(name) as JsonObject,
+      configOf({ name }) {
+        const config = configs.get(name);
+        if (config) return config;
+        const fix = `put it in cluster.yaml and make "pulumi preview" work, or add --without ${name} if it is dead`;
+        throw new UserError(`neither the state nor a preview has the config of ${name}; ${fix}`);
+      },
       onInstalled: (nodes) => saveHostKeys(flags, fleet, nodes),
-      async confirm(findings) {
-        console.error(`${settings.name} goes back to ${where}, and loses every change made since.`);
-        for (const finding of findings) console.error(`  ${finding.node.name} ${fateOf(finding)}`);
+      async confirm(plan) {
+        console.error(plan.join("\n"));
         if (!flags.yes) await askForName(settings.name);
       },
     });
-    console.log(
-      `${settings.name} is restored from ${source}${wasInterrupted ? ", by an earlier run that is now finished" : ""}`,
-    );
+    console.log(outcome);
   });
 }
 

@@ -9,70 +9,111 @@ import type { JsonObject } from "../../components/spec/tree.js";
 import { listNodes } from "../kubernetes/nodes.js";
 import type { Fleet } from "../rollout/fleet.js";
 import { briefly, messageOf, persist, settle, waitFor } from "../wait.js";
+import { installAll } from "./install.js";
 import { type OpenSnapshot, recoveryOf } from "./recovery.js";
 import { saveSnapshot } from "./save.js";
-import { type Absences, controlPlaneNamed, type Finding, signOfQuorum, survey } from "./survey.js";
+import { type Absences, controlPlaneNamed, type Finding, signOfQuorum, stragglers, survey } from "./survey.js";
 
 export interface RestoreOptions extends Absences {
   readonly fleet: Fleet;
   readonly where: string;
+  /** The user chose this snapshot, and did not leave it to the default. */
+  readonly isNamed: boolean;
   readonly open: OpenSnapshot;
+  /** Throws where it is not known. */
   configOf(node: NodeRecord): JsonObject;
   /** These machines have just been installed. */
   onInstalled(nodes: readonly NodeRecord[]): Promise<void>;
   /** Throws unless the user agrees. Nothing has been changed before it. */
-  confirm(findings: readonly Finding[]): Promise<void>;
-}
-
-export interface Restored {
-  /** The snapshot that etcd now comes from. */
-  readonly where: string;
-  /** An earlier run had founded etcd from it, and this one only waited for the rest. */
-  readonly wasInterrupted: boolean;
+  confirm(plan: readonly string[]): Promise<void>;
 }
 
 const NOTE_FORMAT = 1;
 
-export async function restore(options: RestoreOptions): Promise<Restored> {
+function fateOf({ node, state, isRunning }: Finding): string {
+  if (state === "blank") return "is installed anew";
+  if (state === "empty") return "has no etcd data";
+  if (state === "left out") return "is left out; wipe it before it runs again";
+  const loss = isRunning ? "" : "; its etcd is not running, so NO COPY of that data can be saved first";
+  if (node.os === "flatcar") return `has its etcd data erased${loss}`;
+  return `has its EPHEMERAL partition wiped (etcd and all else in /var), and reboots${loss}`;
+}
+
+/** @returns what was done, as a sentence */
+export async function restore(options: RestoreOptions): Promise<string> {
   const { fleet, where, open } = options;
-  for (const name of [...options.without, ...options.reinstall]) controlPlaneNamed(fleet, name);
+  const { name } = fleet.settings;
+  for (const each of [...options.without, ...options.reinstall]) controlPlaneNamed(fleet, each);
   fleet.reporter.progress(`checking ${where}`);
   for await (const _ of open()) {
     // It throws, at its end, if it is damaged.
   }
   const note = resolve(".firesteel", `restore-${digestOf(fleet.keys.bundle.certs.os.crt)}.json`);
   const interrupted = readNote(note);
-  let findings = await survey(fleet, options);
+  const findings = await survey(fleet, options);
   const nodes = findings.filter(({ state }) => state !== "left out").map(({ node }) => node);
-  const [founder] = nodes;
-  if (!founder) throw new UserError("every control plane is left out; a restore needs at least one");
+  if (nodes.length === 0) throw new UserError("every control plane is left out; a restore needs at least one");
+  // A config that is missing must show before anything is erased.
+  for (const node of nodes) options.configOf(node);
+
   const sign = await signOfQuorum(fleet, findings);
-  if (sign && !interrupted) throw quorumRefusal(sign);
-
+  let outcome = `${name} is restored from ${where}`;
   if (!sign) {
-    await options.confirm(findings);
-    const isBlank = ({ node, state }: Finding): boolean => state === "blank" || options.reinstall.includes(node.name);
-    const blanks = findings.filter(isBlank).map(({ node }) => node);
-    await Promise.all(blanks.map((node) => install(options, node)));
-    await options.onInstalled(blanks);
-    // An election, or a machine that was only rebooting, may have brought the quorum back since.
-    await settle(fleet.clusterOperation());
-    findings = await survey(fleet, { without: options.without, reinstall: [] });
-    const lateSign = await signOfQuorum(fleet, findings);
-    if (lateSign) throw quorumRefusal(lateSign);
-
-    rmSync(note, { force: true });
-    for (const { node } of findings.filter(({ state }) => state === "holds data")) await salvage(fleet, node);
-    await Promise.all(nodes.map((node) => fleet.with(node, (driver) => recoveryOf(driver).discard())));
-    // From here on a quorum can only be the restored one, and a later run has just to wait for the rest.
-    mkdirSync(dirname(note), { recursive: true });
-    writeFileSync(note, JSON.stringify({ format: NOTE_FORMAT, where }));
-    fleet.operation(founder).progress("founding etcd from the snapshot");
-    await fleet.with(founder, (driver) => recoveryOf(driver).found(open));
+    await options.confirm([
+      `${name} goes back to ${where}, and loses every change made since.`,
+      ...findings.map((finding) => `  ${finding.node.name} ${fateOf(finding)}`),
+    ]);
+    await refound(options, findings, nodes, note);
+  } else if (findings.some(({ state }) => state === "blank")) {
+    throw quorumRefusal(sign);
+  } else if (interrupted === undefined) {
+    const list = (await stragglers(fleet, findings)).join(", ");
+    if (!list) throw quorumRefusal(sign);
+    await options.confirm([
+      `etcd has a quorum (${sign}), so it is left as it is, and no snapshot is loaded.`,
+      `  These are outside it, as after an interrupted restore, and join it: ${list}`,
+    ]);
+    outcome = `${name} keeps the etcd that it had, and these have joined it: ${list}`;
+  } else if (options.isNamed && interrupted !== where) {
+    throw new UserError(
+      `etcd has a quorum (${sign}), since an earlier run restored ${interrupted}, so ${where} is not loaded; ` +
+        "to finish that run, name no snapshot",
+    );
+  } else {
+    outcome = `${name} is restored from ${interrupted}, by an earlier run that is now finished`;
   }
   await waitForCluster(options, nodes);
-  rmSync(note);
-  return sign && interrupted ? { where: interrupted, wasInterrupted: true } : { where, wasInterrupted: false };
+  rmSync(note, { force: true });
+  return outcome;
+}
+
+/** Erases etcd on `nodes`, and founds it anew on the first. */
+async function refound(
+  options: RestoreOptions,
+  findings: readonly Finding[],
+  nodes: readonly NodeRecord[],
+  note: string,
+): Promise<void> {
+  const { fleet, where, without, reinstall } = options;
+  const isBlank = ({ node, state }: Finding): boolean => state === "blank" || reinstall.includes(node.name);
+  const blanks = findings.filter(isBlank).map(({ node }) => node);
+  await installAll(fleet, blanks, options.configOf);
+  await options.onInstalled(blanks);
+  // An election, or a machine that was only rebooting, may have brought the quorum back since.
+  await settle(fleet.clusterOperation());
+  const latest = await survey(fleet, { without, reinstall: [] });
+  const sign = await signOfQuorum(fleet, latest);
+  if (sign) throw quorumRefusal(sign);
+
+  rmSync(note, { force: true });
+  for (const finding of latest.filter(({ state }) => state === "holds data")) await salvage(fleet, finding);
+  await Promise.all(nodes.map((node) => fleet.with(node, (driver) => recoveryOf(driver).discard())));
+  // From here on a quorum can only be the restored one, and a later run has just to wait for the rest.
+  mkdirSync(dirname(note), { recursive: true });
+  writeFileSync(note, JSON.stringify({ format: NOTE_FORMAT, where }));
+  const founder = nodes[0] as NodeRecord;
+  fleet.operation(founder).progress("founding etcd from the snapshot");
+  await fleet.with(founder, (driver) => recoveryOf(driver).found(options.open));
 }
 
 function quorumRefusal(sign: string): UserError {
@@ -87,24 +128,14 @@ function readNote(file: string): string | undefined {
   return where;
 }
 
-async function install({ fleet, configOf }: RestoreOptions, node: NodeRecord): Promise<void> {
-  async function setBootState(state: "pending" | "installed"): Promise<void> {
-    if (node.netboot) await (await fleet.profiles()).setState(node.macs[0] as string, state);
-  }
-  await fleet.with(node, async (driver) => {
-    if ((await driver.probe()).state !== "ours") await setBootState("pending");
-    await driver.provision(fleet.wanted(configOf(node)), () => setBootState("installed"));
-  });
-}
-
 /** A survivor's data is usually newer than any snapshot, so it is saved before it is erased, if etcd still gives it. */
-async function salvage(fleet: Fleet, node: NodeRecord): Promise<void> {
+async function salvage(fleet: Fleet, { node, isRunning }: Finding): Promise<void> {
   const operation = fleet.operation(node);
   const { name, backup } = fleet.settings;
   const common = { bundle: fleet.keys.bundle, operation, label: `salvaged-${node.name}` };
   try {
+    if (!isRunning) throw new Error("its etcd is not running");
     await fleet.with(node, async (driver) => {
-      if (!(await recoveryOf(driver).isRunning())) throw new Error("its etcd is not running");
       const saveTo = (settings: typeof backup): Promise<string> =>
         saveSnapshot({ ...common, cluster: { name, backup: settings }, snapshot: driver.etcd.snapshot() });
       await saveTo(fleet.filled(backup)).catch((error: unknown) => {

@@ -33,6 +33,7 @@ class Passing extends Error {}
 // S3 wants parts of 5 MiB or more, and some stores want all but the last to be equal.
 export const PART_BYTES = 8 * 1024 * 1024;
 const TRIES = 4;
+const NOT_S3 = "the reply is not S3's";
 const xml = new XMLParser({ parseTagValue: false, htmlEntities: true, isArray: (name) => name === "Contents" });
 
 export class Bucket {
@@ -44,7 +45,7 @@ export class Bucket {
     let uploadId = "";
     try {
       for await (const body of partsOf(contents)) {
-        if (!uploadId && body.length < PART_BYTES) return void (await this.call({ method: "PUT", key, body }, drain));
+        if (!uploadId && body.length < PART_BYTES) return void (await this.call({ method: "PUT", key, body }, tagOf));
         if (!uploadId) {
           const started = await this.ask(
             { method: "POST", key, query: { uploads: "" } },
@@ -53,14 +54,15 @@ export class Bucket {
           uploadId = started.UploadId;
         }
         const query = { partNumber: String(tags.length + 1), uploadId };
-        tags.push((await this.call({ method: "PUT", key, query, body }, drain)).get("etag") ?? "");
+        tags.push(await this.call({ method: "PUT", key, query, body }, tagOf));
       }
       const parts = tags.map((tag, index) => `<Part><PartNumber>${index + 1}</PartNumber><ETag>${tag}</ETag></Part>`);
       const body = Buffer.from(`<CompleteMultipartUpload>${parts.join("")}</CompleteMultipartUpload>`);
       await this.ask({ method: "POST", key, query: { uploadId }, body }, "CompleteMultipartUploadResult");
     } catch (error) {
       // Parts that are left behind are charged for. If this fails too, the first fault is the one to tell.
-      if (uploadId) await this.call({ method: "DELETE", key, query: { uploadId } }, drain).catch(() => {});
+      if (uploadId)
+        await this.call({ method: "DELETE", key, query: { uploadId } }, (response) => response.text()).catch(() => {});
       throw error;
     }
   }
@@ -85,7 +87,7 @@ export class Bucket {
     return this.call(call, async (response) => {
       const reply: Reply = xml.parse(await response.text());
       // The end of an upload can fail after its status of 200 was sent.
-      if (reply[root] === undefined) throw new Passing(reply.Error?.Code ?? "the reply is not S3's");
+      if (reply[root] === undefined) throw new Passing(reply.Error?.Code ?? NOT_S3);
       return reply[root] as NonNullable<Reply[Root]>;
     });
   }
@@ -136,9 +138,11 @@ export class Bucket {
   }
 }
 
-async function drain(response: Response): Promise<Headers> {
-  await response.arrayBuffer();
-  return response.headers;
+/** S3 answers a write with an ETag and no body. A web console or a login page says 200 too, and stores nothing. */
+async function tagOf(response: Response): Promise<string> {
+  const tag = response.headers.get("etag");
+  if ((await response.text()).trim() !== "" || !tag) throw new Passing(NOT_S3);
+  return tag;
 }
 
 async function* partsOf(contents: AsyncIterable<Uint8Array>): AsyncIterable<Buffer> {

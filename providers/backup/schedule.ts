@@ -1,8 +1,6 @@
 import type { ClusterRecord } from "../../components/plan/records.js";
 import type { Bundle } from "../../components/spec/bundle.js";
 import type { ManifestSpec } from "../../components/spec/model.js";
-import { UserError } from "../../components/spec/problems.js";
-import { secretNames } from "../../components/spec/references.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { BACKUP_NAMESPACE } from "../../components/talos/base.js";
 import { flatcarPod, talosPod } from "./jobs.js";
@@ -25,9 +23,6 @@ export function scheduledBackupObjects(cluster: Settings, bundle: Bundle): JsonO
   if (!interval || !s3) return [];
   const isTalos = cluster.controlPlaneOs === "talos";
   const prefix = prefixOf(cluster);
-  if (!isTalos && secretNames(prefix).length > 0) {
-    throw new UserError("features.backup.s3.prefix cannot hold a secret on Flatcar control planes; write it out");
-  }
   const destination: JsonObject = isTalos
     ? {
         BUCKET: s3.bucket,

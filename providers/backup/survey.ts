@@ -1,9 +1,10 @@
 // What a restore looks at before it changes anything.
 import type { NodeRecord } from "../../components/plan/records.js";
+import { sharedIdentity } from "../../components/plan/refusals.js";
 import { didYouMean, UserError } from "../../components/spec/problems.js";
 import type { Fleet } from "../rollout/fleet.js";
-import { presenceOf } from "../rollout/membership.js";
-import { persist } from "../wait.js";
+import { hasMember, presenceOf } from "../rollout/membership.js";
+import { briefly, persist } from "../wait.js";
 import { recoveryOf } from "./recovery.js";
 
 /** Control planes that do not answer, by what the user says of them. */
@@ -18,6 +19,8 @@ export interface Finding {
   readonly node: NodeRecord;
   /** `holds data` and `empty` are configured machines, with and without etcd's data. */
   readonly state: "holds data" | "empty" | "blank" | "left out";
+  /** Its etcd process runs, and so can give a snapshot. */
+  readonly isRunning?: boolean;
 }
 
 export function controlPlaneNamed(fleet: Fleet, name: string): NodeRecord {
@@ -25,6 +28,22 @@ export function controlPlaneNamed(fleet: Fleet, name: string): NodeRecord {
   const names = fleet.controlPlanes.map((each) => each.name);
   if (node) return node;
   throw new UserError(`${name} is not a control plane; ${didYouMean(name, names) ?? `use one of ${names.join(", ")}`}`);
+}
+
+/** Control planes whose removal failed: out of the roster, but still running the old etcd. */
+async function leftoversOf(fleet: Fleet): Promise<string[]> {
+  const isListed = (old: NodeRecord): boolean =>
+    fleet.nodes.some((node) => [node.name, node.renamedFrom].includes(old.name) || sharedIdentity(node, old));
+  const looks = [...fleet.known.values()].map(async ({ node }) => {
+    if (node.role !== "controlplane" || node.paused || isListed(node)) return [];
+    const holdsData = await fleet.with(
+      node,
+      async (driver) => (await driver.probe()).state === "ours" && driver.etcd.holdsData().catch(() => true),
+    );
+    const fault = "it was taken out of cluster.yaml, but still runs with etcd's data; wipe it or switch it off";
+    return holdsData ? `${fleet.operation(node).subject}: ${fault}` : [];
+  });
+  return (await Promise.all(looks)).flat();
 }
 
 /** Throws, naming every control plane that stands in the way of a restore. */
@@ -56,11 +75,12 @@ export async function survey(fleet: Fleet, { without, reinstall }: Absences): Pr
       }
       if (state !== "ours") return { node, state: "blank" };
       const holdsData = await persist(operation, "it to say whether it has etcd data", () => driver.etcd.holdsData());
-      return { node, state: holdsData ? "holds data" : "empty" };
+      if (!holdsData) return { node, state: "empty" };
+      return { node, state: "holds data", isRunning: await recoveryOf(driver).isRunning() };
     });
   }
-  const results = await Promise.all(fleet.controlPlanes.map(look));
-  const faults = results.filter((result) => typeof result === "string");
+  const [results, leftovers] = await Promise.all([Promise.all(fleet.controlPlanes.map(look)), leftoversOf(fleet)]);
+  const faults = [...results.filter((result) => typeof result === "string"), ...leftovers];
   if (faults.length > 0) throw new UserError(faults.join("\n"));
   return results as Finding[];
 }
@@ -79,4 +99,13 @@ export async function signOfQuorum(fleet: Fleet, findings: readonly Finding[]): 
     () => undefined,
   );
   return (await Promise.all([...members, api])).find(Boolean);
+}
+
+/** Beside a quorum: the configured control planes that have no etcd data, and that etcd does not know. */
+export async function stragglers(fleet: Fleet, findings: readonly Finding[]): Promise<string[]> {
+  const names: string[] = [];
+  for (const { node } of findings.filter(({ state }) => state === "empty")) {
+    if (!(await hasMember(fleet, node, briefly(fleet.operation(node))))) names.push(node.name);
+  }
+  return names;
 }

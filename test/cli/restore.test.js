@@ -1,15 +1,25 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { cluster } from "../support/cluster.js";
 import { flatcarCluster } from "../support/flatcar.js";
 import { isQuick, judge } from "../support/judges.js";
-import { openLab } from "../support/lab.js";
+import { eventually, openLab } from "../support/lab.js";
 
 const [pulumi, script] = ["pulumi", "script"].map(judge);
 const CHANGES = ["reset", "install", "bootstrap"];
+
+async function killAt(lab, event, args) {
+  const since = lab.journal.length;
+  const child = spawn("firesteel", args, { cwd: lab.directory, env: { ...process.env, ...lab.env }, stdio: "ignore" });
+  const closed = once(child, "close");
+  const hasHappened = () => lab.journal.slice(since).some((entry) => entry.event === event);
+  await vi.waitUntil(() => hasHappened() || child.exitCode !== null, { timeout: 200_000, interval: 2 });
+  child.kill("SIGKILL");
+  expect(await closed).toEqual([null, "SIGKILL"]);
+}
 
 // The cases follow one cluster through one disaster after another, since each `up` costs seconds.
 describe.skipIf(isQuick || !pulumi)("backup and restore in the lab", () => {
@@ -57,6 +67,7 @@ describe.skipIf(isQuick || !pulumi)("backup and restore in the lab", () => {
     expect(faults).toMatch(/cp1 .*: it is running; drop --without cp1\ncp3 .*: it does not answer .* --without cp3/);
     const [stored] = lab.lab.services.s3.objects.values();
     writeFileSync(`${lab.directory}/cut.age`, stored.subarray(0, -1));
+    writeFileSync(`${lab.directory}/whole.age`, stored);
     expect(await refusal("cut.age", "--yes", "--without", "cp2,cp3")).toContain("cut.age cannot be used");
     expect(await refusal("--without", "cp2,cp3")).toMatch(/cp1 has its EPHEMERAL partition wiped.*add --yes/s);
   });
@@ -64,19 +75,10 @@ describe.skipIf(isQuick || !pulumi)("backup and restore in the lab", () => {
   test("the survivor's data is saved, and all three come back from the snapshot, through a kill", async () => {
     for (const name of ["cp2", "cp3"]) lab.setFault(name, "blank-disk");
     const args = ["restore", "--yes", "--reinstall", "cp2", "--reinstall", "cp3"];
-    const since = lab.journal.length;
-    for (const event of ["reset", "bootstrap"]) {
-      const child = spawn("firesteel", args, {
-        cwd: lab.directory,
-        env: { ...process.env, ...lab.env },
-        stdio: "ignore",
-      });
-      const closed = once(child, "close");
-      const hasHappened = () => lab.journal.slice(since).some((entry) => entry.event === event);
-      await vi.waitUntil(() => hasHappened() || child.exitCode !== null, { timeout: 200_000, interval: 2 });
-      child.kill("SIGKILL");
-      expect(await closed).toEqual([null, "SIGKILL"]);
-    }
+    for (const event of ["reset", "bootstrap"]) await killAt(lab, event, args);
+    await eventually(() => expect(members()).toContain("cp1"));
+    const other = await lab.firesteel(["restore", "--yes", `${lab.directory}/whole.age`]);
+    expect([other.status, other.stderr]).toEqual([1, expect.stringContaining(`an earlier run restored ${saved}, so`)]);
     const last = await lab.firesteel(args);
     expect(last.stdout, last.stderr).toBe(
       `mercury is restored from ${saved}, by an earlier run that is now finished\n`,
@@ -127,5 +129,27 @@ test.skipIf(isQuick || !pulumi)(
     expect(store.get("ConfigMap", "default", "note")).toEqual(note);
     await succeed(lab.firesteel(["backup", "--from", "cp1"]));
     expect(await succeed(lab.pulumi(["stack", "export"]))).not.toMatch(/OPENSSH|plaintext/);
+  },
+);
+
+test.skipIf(isQuick || !pulumi)(
+  "a Flatcar restore that is killed once etcd is founded is finished from elsewhere",
+  async () => {
+    const lab = await openLab(flatcarCluster({ controlPlanes: 2, workers: 0 }));
+    const up = await lab.pulumi(["up", "--yes", "--skip-preview"]);
+    expect(up.status, up.output).toBe(0);
+    const saved = (await lab.firesteel(["backup"])).stdout.trim();
+    const copy = `${lab.directory}/copy.age`;
+    writeFileSync(copy, readFileSync(saved));
+    await lab.setFault("cp2", "blank-disk");
+    await killAt(lab, "bootstrap", ["restore", "--yes", "--reinstall", "cp2"]);
+    rmSync(`${lab.directory}/.firesteel`, { recursive: true });
+    lab.news();
+
+    expect((await lab.firesteel(["restore", copy])).stderr).toMatch(/no snapshot is loaded.*join it: cp2.*add --yes/s);
+    const { stdout, stderr } = await lab.firesteel(["restore", copy, "--yes"]);
+    expect(stdout, stderr).toBe("mercury keeps the etcd that it had, and these have joined it: cp2\n");
+    expect([lab.news(...CHANGES), lab.lab.machine("cp1").disk.etcd.etcd.voters.length]).toEqual([[], 2]);
+    expect((await lab.firesteel(["restore", copy, "--yes"])).stderr).toContain("so it is left as it is; to replace");
   },
 );

@@ -169,6 +169,25 @@ test.each([
   expect(message).not.toContain("hunter2");
 });
 
+test.each([
+  ["a web page", { status: 200, etag: '"1"', body: "<html>Log in</html>" }],
+  ["nothing at all", { status: 200 }],
+])("an endpoint that answers a write with %s has not saved it", async (_, reply) => {
+  s3.fault = () => reply;
+  await expect(save(inBucket(), snapshotOf(512))).rejects.toThrow("the reply is not S3's; check features.backup.s3");
+});
+
+test("a snapshot in a newer version of age's format is refused", async () => {
+  const cluster = inFolder();
+  const where = await save(cluster, snapshotOf(512));
+  writeFileSync(
+    where,
+    readFileSync(where, "latin1").replace("age-encryption.org/v1", "age-encryption.org/v2"),
+    "latin1",
+  );
+  await expect(open(cluster, where)).rejects.toThrow("cannot be used: invalid version age-encryption.org/v2");
+});
+
 test("the list goes past one page, in order of time, and holds only this cluster's snapshots", async () => {
   const put = (name) => s3.objects.set(`prod/${name}`, Buffer.alloc(1));
   for (let hour = 0; hour < 1001; hour++) put(`prod-${new Date(hour * 3_600_000).toISOString()}.snap.age`);
