@@ -22,19 +22,21 @@ export type Node = string | Action;
 
 /** The message names the place and the construct, and quotes none of the config, so that anybody may read it. */
 export class TemplateError extends UserError {
-  constructor(name: string, source: string, offset: number, message: string) {
+  constructor(name: string, source: string, offset: number, cause: Error) {
     const before = source.slice(0, offset).split("\n");
-    super(`${name}:${before.length}:${(before.at(-1)?.length ?? 0) + 1}: ${message}`);
+    super(`${name}:${before.length}:${(before.at(-1)?.length ?? 0) + 1}: ${cause.message}`, { cause });
   }
 }
 
 const MAX_DEPTH = 50;
 const MAX_TOKENS = 200;
 const SPACE = " \t\r\n";
-const COMMENT = /\/\*[\s\S]*?\*\/(?:[ \t\r\n]-)?\}\}/y;
+/** It ends at the first star and slash, whatever follows. */
+const COMMENT = /\/\*[^*]*\*+(?:[^*/][^*]*\*+)*\/(?:[ \t\r\n]-)?\}\}/y;
 const TOKEN =
   /[ \t\r\n]+-\}\}|[ \t\r\n]*(?:\}\}|"(?:[^"\\\n]|\\.)*"|`[^`]*`|:=|[(),|]|[$.\p{L}\d_]+(?=[ \t\r\n(),|:]|\}\}))/uy;
 const PATH = /^(?:\.|(\$[\p{L}\d_]*)?((?:\.[\p{L}_][\p{L}\d_]*)*))$/u;
+const NEEDS_NO_SPACE = ["(", "|", ",", ":=", "if", "with", "range"];
 const LITERALLY = 'for a literal {{ write {{"{{"}}';
 
 function operand(tokens: string[]): Expression {
@@ -45,7 +47,7 @@ function operand(tokens: string[]): Expression {
     return inner;
   }
   if (token.startsWith("`")) return { kind: "literal", value: token.slice(1, -1).replaceAll("\r", "") };
-  if (/^"(?:[^\\]|\\["\\bfnrt]|\\u[\da-f]{4})*"$/i.test(token)) {
+  if (/^"(?:[^\\]|\\["\\bfnrt]|\\u[\da-fA-F]{4})*"$/.test(token)) {
     return { kind: "literal", value: JSON.parse(token.replace(/\p{Cc}/gu, (c) => JSON.stringify(c).slice(1, -1))) };
   }
   if (/^(?:true|false|0|[1-9]\d{0,5})$/.test(token)) return { kind: "literal", value: JSON.parse(token) };
@@ -73,8 +75,8 @@ function pipeline(tokens: string[], piped?: Expression): Expression {
 function action(tokens: string[], offset: number): Action {
   const keyword = (["if", "with", "range"] as const).find((word) => word === tokens[0]);
   if (keyword) tokens.shift();
-  const declared = tokens.splice(0, tokens.indexOf(":=") + 1).join("");
-  if (!(keyword === "range" ? /^(?:\$\w+(?:,\$\w+)?:=)?$/ : /^(?:\$\w+:=)?$/).test(declared)) {
+  const declared = tokens.splice(0, tokens.indexOf(":=") + 1).join(" ");
+  if (!(keyword === "range" ? /^(?:\$\w+ (?:, \$\w+ )?:=)?$/ : /^(?:\$\w+ :=)?$/).test(declared)) {
     throw new Error("only variables can stand before :=");
   }
   const value = pipeline(tokens);
@@ -95,6 +97,8 @@ function readTag(source: string, from: number): { tokens: string[] | undefined; 
   for (let last = comment ?? ""; !last.endsWith("}}"); end += last.length) {
     last = matchAt(TOKEN, source, end) ?? "";
     if (!last || tokens.length > MAX_TOKENS) throw new Error(`this {{ starts nothing that is supported; ${LITERALLY}`);
+    if (/^[^ \t\r\n)|,:}]/.test(last) && !NEEDS_NO_SPACE.includes(tokens.at(-1) ?? "("))
+      throw new Error("values need a space between them, and only a variable or . takes a field");
     if (!last.endsWith("}}")) tokens.push(last.trim());
   }
   if (source[end - 3] === "-") while (SPACE.includes(source[end] ?? "x")) end++;
@@ -135,9 +139,9 @@ export function parseTemplate(name: string, source: string): Node[] {
       }
     }
   } catch (error) {
-    throw new TemplateError(name, source, offset, (error as Error).message);
+    throw new TemplateError(name, source, offset, error as Error);
   }
   const unclosed = open.at(-1)?.action;
-  if (unclosed) throw new TemplateError(name, source, unclosed.offset, `this ${unclosed.kind} has no end`);
+  if (unclosed) throw new TemplateError(name, source, unclosed.offset, new Error(`this ${unclosed.kind} has no end`));
   return [...top, source.slice(from)];
 }

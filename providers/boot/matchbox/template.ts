@@ -132,7 +132,7 @@ export function renderTemplate(name: string, source: string, data: Value): strin
       ]),
     );
   } catch (error) {
-    throw new TemplateError(name, source, offset, (error as Error).message);
+    throw new TemplateError(name, source, offset, error as Error);
   }
   return output;
 }

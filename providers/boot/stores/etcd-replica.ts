@@ -46,7 +46,7 @@ export class EtcdReplica extends EtcdStore implements ServedStore {
       });
       try {
         const { kvs, header } = await Promise.race([this.range({ key: fullKey(key) }), late]);
-        this.note(key, kvs[0]?.value, Number(kvs[0]?.mod_revision ?? header.revision));
+        this.noteReply(key, kvs[0]?.value, Number(kvs[0]?.mod_revision ?? header.revision));
         return kvs[0]?.value;
       } catch (error) {
         this.goAway(error);
@@ -80,7 +80,12 @@ export class EtcdReplica extends EtcdStore implements ServedStore {
   }
 
   protected override committed(changes: readonly Change[], revision: number): void {
-    for (const { key, value } of changes) this.note(key, value, revision);
+    for (const { key, value } of changes) this.noteReply(key, value, revision);
+  }
+
+  /** The watch may have overtaken a reply, and deleted the key since. */
+  private noteReply(key: string, value: Buffer | undefined, revision: number): void {
+    if (revision > this.revision) this.note(key, value, revision);
   }
 
   private note(key: string, value: Buffer | undefined, revision: number): void {

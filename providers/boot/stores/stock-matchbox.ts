@@ -124,25 +124,27 @@ export class StockMatchboxStore implements Store {
       { api: MATCHBOX.ignition, name: `${id}-system.ign`, text: system },
       { api: MATCHBOX.generic, name: `${id}.record`, text: record && encode(record).toString() },
     ];
-    for (const { api, name, text } of configs) {
-      if (text !== undefined) await matchbox.call(api.put, { name, config: Buffer.from(text) });
-    }
-    if (record) {
-      const { name, kernel, initrd, args } = record.profile;
-      const boot = installs ? { kernel, initrd, args } : TO_DISK_AS_PROFILE;
-      await matchbox.call(MATCHBOX.profiles.put, {
-        profile: { id, name, boot, ignitionId: `${id}.ign`, genericId: id },
-      });
-      await matchbox.call(MATCHBOX.profiles.put, {
-        profile: { id: `${id}-system`, name, ignitionId: `${id}-system.ign` },
-      });
-    } else {
-      for (const each of [id, `${id}-system`])
-        await unlessMissing(matchbox.call(MATCHBOX.profiles.delete, { id: each }));
-    }
+    const putConfigs = async (): Promise<void> => {
+      for (const { api, name, text } of configs)
+        if (text !== undefined) await matchbox.call(api.put, { name, config: Buffer.from(text) });
+    };
+    // However this is cut short, the record never says `installed` while an installer or its config is served.
+    if (installs) await putConfigs();
+    for (const each of record ? [] : [id, `${id}-system`])
+      await unlessMissing(matchbox.call(MATCHBOX.profiles.delete, { id: each }));
     for (const { api, name, text } of configs) {
       if (text === undefined) await unlessMissing(matchbox.call(api.delete, { name }));
     }
+    if (!record) return;
+    const { name, kernel, initrd, args } = record.profile;
+    const boot = installs ? { kernel, initrd, args } : TO_DISK_AS_PROFILE;
+    await matchbox.call(MATCHBOX.profiles.put, {
+      profile: { id: `${id}-system`, name, ignitionId: `${id}-system.ign` },
+    });
+    await matchbox.call(MATCHBOX.profiles.put, {
+      profile: { id, name, boot, ignitionId: `${id}.ign`, genericId: id },
+    });
+    if (!installs) await putConfigs();
   }
 
   private async writeGroups(key: string, record: MachineRecord | undefined): Promise<void> {

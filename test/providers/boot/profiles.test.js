@@ -1,8 +1,12 @@
 // One contract, over every store.
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { readTls } from "../../../providers/boot/pem.js";
 import { IPXE_TO_DISK } from "../../../providers/boot/scripts.js";
+import { StoredProfiles } from "../../../providers/boot/stored-profiles.js";
+import { Connection } from "../../../providers/boot/stores/remote.js";
+import { StockMatchboxStore } from "../../../providers/boot/stores/stock-matchbox.js";
 import { verifyServed } from "../../../providers/boot/verify.js";
 import { etcd, startEtcd } from "./etcd.js";
 import { certificates, freePort, MATCHBOX, mac, open, profile, script, serve, startMatchbox } from "./support.js";
@@ -140,6 +144,20 @@ describe("a remote store", () => {
     await expect(profiles.get(profile(1).id)).rejects.toThrow(/the boot store at localhost/);
   });
 
+  test("has a bounded number of calls under way, however many nodes ask at once", async () => {
+    const profiles = await open((await remote()).store);
+    let [now, most] = [0, 0];
+    const call = vi.spyOn(Connection.prototype, "call").mockImplementation(async () => {
+      most = Math.max(most, ++now);
+      await new Promise(setImmediate);
+      now--;
+      return { committed: true };
+    });
+    onTestFinished(() => call.mockRestore());
+    await Promise.all(Array.from({ length: 200 }, (_, number) => profiles.put(profile(number), "pending")));
+    expect([most, call.mock.calls.length]).toEqual([32, 200 * 3]);
+  });
+
   test("names a bad key without quoting it", async () => {
     const { client } = await certificates();
     const grpc = { address: `localhost:${await freePort()}`, ...client };
@@ -148,6 +166,31 @@ describe("a remote store", () => {
     const { key } = (await certificates()).client;
     await expect(open({ grpc: { ...grpc, key } })).rejects.toThrow("key is not the key of boot.store.grpc.cert");
   });
+});
+
+test("through matchbox's API, a machine counts as installed only once nothing installs it, wherever a write breaks off", async () => {
+  const { server, store } = await remote();
+  const connection = new Connection(store.grpc.address, readTls(store.grpc, String));
+  onTestFinished(() => connection.close());
+  let writesLeft = Infinity;
+  const call = async (method, request) =>
+    /(Put|Delete)$/.test(method.path) && writesLeft-- <= 0 ? Promise.reject("cut") : connection.call(method, request);
+  const profiles = new StoredProfiles(new StockMatchboxStore({ call }), false);
+  await profiles.put(profile(1, { served: { talos: "secret" } }), "pending");
+  let writes = 0;
+  for (let isCut = true; isCut; writes++) {
+    writesLeft = writes;
+    isCut = await profiles.setState(mac(1), "installed").then(
+      () => false,
+      (error) => error === "cut" || Promise.reject(error),
+    );
+    writesLeft = Infinity;
+    await profiles.setState(mac(1), "installed");
+    expect(await server.ipxe(1)).toContain("sanboot");
+    expect((await server.get(`/generic?mac=${mac(1)}`)).status).toBe(404);
+    await profiles.setState(mac(1), "pending");
+  }
+  expect(writes).toBeGreaterThan(5);
 });
 
 describe.skipIf(!MATCHBOX)("a stock matchbox", () => {

@@ -1,5 +1,6 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { IPXE_ASK_AGAIN, IPXE_TO_DISK } from "../../../providers/boot/scripts.js";
+import { EtcdReplica } from "../../../providers/boot/stores/etcd-replica.js";
 import { scratch } from "../../support/files.js";
 import { etcd, startEtcd } from "./etcd.js";
 import { ask, certificates, eventually, freePort, mac, open, profile, script, serve, startServe } from "./support.js";
@@ -66,6 +67,25 @@ describe.skipIf(!etcd)("replicas on a real etcd", () => {
     member.folder = scratch();
     await member.start();
     await eventually(async () => (await server.get("/metadata")).status).toBe(404);
+  });
+
+  test("do not bring a deleted group back when the reply to its write comes late", async () => {
+    const { endpoints } = await startEtcd();
+    const replica = await EtcdReplica.open(endpoints, {}, { warn() {}, info() {} });
+    onTestFinished(() => replica.close());
+    const heard = [];
+    replica.watch("groups", (_key, value) => heard.push(value?.toString()));
+    const { store } = await open({ etcd: { endpoints } });
+    const txn = replica.client.kv.txn.bind(replica.client.kv);
+    replica.client.kv.txn = async (request) => {
+      const reply = await txn(request);
+      await eventually(() => heard).toEqual(["a"]);
+      await store.commit([], [{ key: "groups/a.json" }]);
+      await eventually(() => heard).toEqual(["a", undefined]);
+      return reply;
+    };
+    await replica.commit([], [{ key: "groups/a.json", value: Buffer.from("a") }]);
+    expect(heard).toEqual(["a", undefined]);
   });
 
   test("use the next endpoint when one is down, and do not start without any", async () => {

@@ -21,7 +21,7 @@ const render = (source) =>
 const CASES = [
   ["{{.name}} {{ .net.dns }} {{$.on}} {{.request.query.os}} }}", "node1 a true x }}"],
   ['{{"{{"}}.name}} {{`a\\n`}} {{"\\"\\u00e9\\t"}}', '{{.name}} a\\n "é\t'],
-  ["a \n{{- .name -}}\n b {{/* {{x}} */}} c {{- /* x */ -}} d", "anode1b  cd"],
+  ["a \n{{- .name -}}\n b {{/* {{x}} */}} c {{- /* x */ -}} d{{/**/}}{{/** a*b **/}}", "anode1b  cd"],
   ["{{.numbers}} {{.net}}", "[0 2.5 999999 1e+06 1.2345678e+07 0.0001 1e-05 -3] map[cidr:b dns:a odd-key:c]"],
   ['{{if index . "keys"}}{{range $key := .keys}}-{{$key}}{{end}}{{end}}{{if index . "absent"}}no{{end}}', "-k1-k2"],
   ["{{range $i, $k := .keys}}{{if $i}},{{end}}{{.}}{{$.name}}{{end}}", "k1node1,k2node1"],
@@ -33,6 +33,7 @@ const CASES = [
     '{{eq .name "a" "node1"}} {{ne .name "node1"}} {{not .off}} {{and .on .name}} {{or .off "else"}}',
     "true false true node1 else",
   ],
+  ["{{if(.on)}}{{range $i,$k:=.keys}}{{$k|len}}{{end}}{{end}}", "22"],
   ['{{$n := .name}}{{if and (eq $n "node1") (not .empty)}}{{$n := "inner"}}{{$n}}{{end}}{{$n}}', "innernode1"],
 ];
 
@@ -48,6 +49,10 @@ test.each([
   ["{{ $labels.instance }}", /variable \$labels is not set/],
   ["{{.name", /starts nothing that is supported/],
   ["{{if .on}}", /^t:1:1: this if has no end/],
+  ["{{/* a */ }} lost {{/* b */}}", /^t:1:1: this {{ starts nothing/],
+  ['{{"\\N"}}', /^t:1:1: this kind of value is not supported$/],
+  ['{{or (index . "net").dns "none"}}', /only a variable or . takes a field/],
+  ["{{$a b := 1}}", /only variables can stand before :=/],
   ["{{end}}", /closes nothing/],
   ["{{.none}}", /has no value/],
   ["{{range .name}}{{end}}", /needs a list/],
@@ -66,18 +71,36 @@ const soup = fc
   })
   .map((parts) => parts.join(""));
 
+/** A valid template with a few characters cut out, and others put in their place. */
+const damaged = fc
+  .tuple(
+    fc.constantFrom(...CASES.map(([source]) => source)),
+    fc.nat(),
+    fc.nat(6),
+    fc.oneof(
+      fc.constantFrom(...words, ...keywords),
+      fc.string({ unit: fc.constantFrom(...'{}-/*"`\\$.,: \nNU0é'), maxLength: 3 }),
+    ),
+  )
+  .map(([source, place, length, text]) => {
+    const at = place % source.length;
+    return source.slice(0, at) + text + source.slice(at + length);
+  });
+
 function outcome(source) {
   try {
     return render(source);
   } catch (error) {
     expect(error).toBeInstanceOf(TemplateError);
     expect(error.message).toMatch(/^t:\d+:\d+: /);
+    // Whatever is thrown gets a place, so a crash shows only in its cause.
+    expect(error.cause.name).toBe("Error");
     return undefined;
   }
 }
 
 test("any text gives a result or a located error, and escaped text comes back as it was", () => {
-  const property = fc.property(fc.oneof(soup, fc.string()), (source) => {
+  const property = fc.property(fc.oneof(soup, damaged, fc.string()), (source) => {
     outcome(source);
     expect(render(source.replaceAll("{{", '{{"{{"}}'))).toBe(source);
   });
@@ -86,7 +109,7 @@ test("any text gives a result or a located error, and escaped text comes back as
 
 describe.skipIf(!MATCHBOX)("a stock matchbox", () => {
   test("renders the same wherever we render at all", async () => {
-    const generated = [...new Set(fc.sample(soup, { seed: 2, numRuns: 30_000 }))];
+    const generated = [...new Set(fc.sample(fc.oneof(soup, damaged), { seed: 2, numRuns: 30_000 }))];
     const sources = [
       ...CASES.map(([source]) => source),
       ...generated.filter((source) => outcome(source) !== undefined),
