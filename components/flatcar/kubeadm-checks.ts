@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import semver from "semver";
 import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import { type Location, Problems } from "../spec/problems.js";
+import { secretNames } from "../spec/references.js";
 import type { Json } from "../spec/tree.js";
 import { normalizeDnsName, splitHostPort, version } from "../spec/values.js";
 import { type Patched, patchedDocuments } from "./kubeadm-patches.js";
@@ -71,6 +72,22 @@ function checkPaths(cluster: ClusterSpec, node: NodeSpec, { history }: Patched, 
   }
 }
 
+/** Every process on a machine can read another's arguments. */
+function checkArguments({ history }: Patched, problems: Problems): void {
+  for (const [path, [latest]] of history) {
+    const [, list] = /\.(kubeletExtraArgs|extraArgs)\[/.exec(path) ?? [];
+    const [name] = list ? secretNames(JSON.stringify(latest?.value)) : [];
+    if (!name || !latest?.at) continue;
+    if (list === "kubeletExtraArgs") {
+      const message = `the secret "${name}" would stand on the kubelet's command line, which every process can read`;
+      problems.error(latest.at, message, "set it in a KubeletConfiguration patch, or write the value out");
+    } else {
+      const message = `the secret "${name}" will stand on a command line, and in the ConfigMap kubeadm-config`;
+      problems.warn(latest.at, message, "name a file that holds it, where the flag has such a form");
+    }
+  }
+}
+
 function checkValues({ documents, history }: Patched, node: NodeSpec, problems: Problems): void {
   const config = documents.ClusterConfiguration;
   if (!config) return;
@@ -113,6 +130,7 @@ export function checkDocuments(cluster: ClusterSpec, node: NodeSpec, patched: Pa
       "use v1.31 or later",
     );
   }
+  checkArguments(patched, problems);
   const before = problems.errorCount;
   checkPaths(cluster, node, patched, problems);
   if (problems.errorCount > before) return;

@@ -72,8 +72,24 @@ export function checkInstallPhase(merged: Ignition, node: NodeSpec, problems: Pr
   }
 }
 
+const MAY_SET_DNS = /^\/etc\/(resolv\.conf|systemd\/(network\/|resolved\.conf))/;
+
+/** Flatcar has no fallback DNS servers, and a static address turns DHCP off. */
+function checkDns(merged: Ignition, node: NodeSpec, config: FlatcarConfig, problems: Problems): void {
+  // After an error, the servers or the snippet that sets them may be what could not be read.
+  if (!config.network.addresses || config.nameservers || problems.errorCount > 0) return;
+  const entries = nodesOf(sectionOf(merged, "storage"));
+  if (entries.some((entry) => entry.at && MAY_SET_DNS.test(textOf(entry, "path") ?? ""))) return;
+  problems.warn(
+    node.locate("os"),
+    "Flatcar with a static address has no DNS server, so it cannot pull images by name",
+    'set "nameservers"',
+  );
+}
+
 export function checkSystemPhase(merged: Ignition, node: NodeSpec, config: FlatcarConfig, problems: Problems): void {
   checkCommon(merged, node, problems);
+  checkDns(merged, node, config, problems);
   const storage = sectionOf(merged, "storage");
   const kept: string[] = [INSTALLED_WITH, ...Object.values(PATHS)].filter(
     (path) => path !== PATHS.hosts || config.hosts,

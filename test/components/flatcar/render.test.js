@@ -84,6 +84,8 @@ describe("the two phases", () => {
 
 describe("what is refused, and where", () => {
   const disk = (entry) => ({ storage: { disks: [{ device: "/dev/sda", ...entry }] } });
+  const defaults = { nameservers: ["10.1.0.1"] };
+  const secretFlag = [{ name: "provider-id", value: "id-${secret:a}" }];
   const join = (rest) => ({ kubeadmPatches: [{ kind: "JoinConfiguration", ...rest }] });
   test.each([
     [{ installSnippets: [{ kernel_arguments: { should_exist: ["a"] } }] }, "kernel_arguments in an install snippet"],
@@ -104,6 +106,7 @@ describe("what is refused, and where", () => {
     [join({ nodeRegistraton: {} }), 'did you mean "nodeRegistration"?'],
     [join({ nodeRegistration: { kubeletExtraArgs: { v: "2" } } }), "must be a list of mappings with a name"],
     [join({ nodeRegistration: { name: "other" } }), 'cannot be patched; use "hostname"'],
+    [join({ nodeRegistration: { kubeletExtraArgs: secretFlag } }), `"a" would stand on the kubelet's command line`],
     [join({ nodeRegistration: null }), "cannot be removed"],
     [join({ nodeRegistration: [] }), "must be a mapping"],
     [join({ controlPlane: { certificateKey: "a" } }), "cannot change a node's role"],
@@ -123,7 +126,7 @@ describe("what is refused, and where", () => {
     ["/dev/disk/by-id/wwn-1", "/dev/disk/by-id/wwn-1-part3", true],
   ])("an install on %s and a filesystem on %s: warned is %s", (installDisk, device, isWarned) => {
     const installSnippets = [{ storage: { filesystems: [{ device, format: "xfs" }] } }];
-    const { errors, warnings } = build(worker({ installDisk, installSnippets }));
+    const { errors, warnings } = build(worker({ installDisk, installSnippets }, { defaults }));
     expect([errors, warnings]).toEqual([
       [],
       isWarned ? [expect.stringContaining(`${device} is on the install disk`)] : [],
@@ -136,7 +139,36 @@ describe("what is refused, and where", () => {
     [{ netboot: false, installSnippets: [file("/etc/a")] }, "its installSnippets are not used"],
     [{ snippets: [file("/etc/flatcar/update.conf")] }, "SERVER=disabled"],
   ])("%j is warned of", (keys, message) => {
-    expect(build(worker(keys))).toMatchObject({ errors: [], warnings: [expect.stringContaining(message)] });
+    expect(build(worker(keys, { defaults }))).toMatchObject({
+      errors: [],
+      warnings: [expect.stringContaining(message)],
+    });
+  });
+
+  test.each([
+    [{}, 1],
+    [defaults, 0],
+    [{ snippets: [file("/etc/systemd/network/10-bond.network")] }, 0],
+    [{ snippets: [file("/etc/systemd/resolved.conf.d/dns.conf")] }, 0],
+    [{ installSnippets: [file("/etc/systemd/resolved.conf.d/dns.conf")] }, 1],
+  ])("static addresses with %j get %i warning of no DNS, for all nodes", (keys, count) => {
+    const { warnings } = build(flatcarCluster({ workers: 3, defaults: keys }));
+    expect(warnings).toEqual(Array(count).fill(expect.stringMatching(/^cluster\.yaml:\d+.*no DNS.*"nameservers"/)));
+  });
+
+  test("an address from DHCP needs no nameservers", () => {
+    expect(build(flatcarCluster({ workers: 0, ...onNode("cp1", { address: "10.1.0.11" }) })).warnings).toEqual([]);
+  });
+
+  test("a secret among a control plane's flags is refused for the kubelet, and warned of for the rest", () => {
+    const kubeadmPatches = [
+      { kind: "InitConfiguration", nodeRegistration: { kubeletExtraArgs: secretFlag } },
+      { kind: "ClusterConfiguration", etcd: { local: { extraArgs: secretFlag } } },
+    ];
+    expect(build(flatcarCluster({ defaults: { ...defaults, kubeadmPatches } }))).toMatchObject({
+      errors: [expect.stringContaining("the kubelet's command line")],
+      warnings: [expect.stringContaining("kubeadm-config")],
+    });
   });
 
   test("control planes share one ClusterConfiguration", () => {
