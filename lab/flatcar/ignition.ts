@@ -11,7 +11,7 @@ export type FileSystem = Map<string, string>;
 
 interface Config {
   readonly ignition?: { readonly version?: string };
-  readonly kernelArguments?: { readonly shouldExist?: string[]; readonly shouldNotExist?: string[] };
+  readonly kernelArguments?: { readonly shouldExist?: string[] };
   readonly passwd?: { readonly users?: { readonly name: string; readonly sshAuthorizedKeys?: string[] }[] };
   readonly storage?: { readonly files?: { path: string; contents?: { source?: string; compression?: string } }[] };
   readonly systemd?: { readonly units?: { name: string; enabled?: boolean; mask?: boolean }[] };

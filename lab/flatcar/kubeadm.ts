@@ -57,6 +57,7 @@ export async function init(node: FlatcarNode, version: string): Promise<void> {
   requireKubelet(node);
   requirePki(node);
   await boot.pause(DELAY.step);
+  if (machine.faults.has("rejects-config")) throw new Error("[preflight] Some fatal errors occurred");
   const cluster = node.cluster as Cluster;
   if (!machine.disk.etcd) cluster.foundEtcd(boot, node.nodeName);
   installation.controlPlane = shared.kubernetesVersion;

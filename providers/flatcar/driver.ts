@@ -5,7 +5,15 @@ import type { ClusterRecord } from "../../components/plan/records.js";
 import type { Kubernetes } from "../kubernetes/client.js";
 import { persist } from "../kubernetes/errors.js";
 import { getNode, waitForComponent } from "../kubernetes/nodes.js";
-import type { Driver, DriverOptions, Gap, Observation, Presence, Wanted } from "../rollout/driver.js";
+import {
+  type Driver,
+  type DriverOptions,
+  type Gap,
+  NotRestarted,
+  type Observation,
+  type Presence,
+  type Wanted,
+} from "../rollout/driver.js";
 import { failure, messageOf, NotYet, waitFor } from "../wait.js";
 import { isMember, runningConfig } from "./changes.js";
 import { RECORD } from "./commands.js";
@@ -49,6 +57,8 @@ export class FlatcarDriver implements Driver {
     // The file may have changed since Ignition ran, and nothing runs here yet that a reboot would disturb.
     if (changes.reboot && !state.is.registered) await this.reboot(state);
     await settle(session, state, changes, wanted.kubernetes);
+    // Control planes join one at a time, and those ahead of it would wait for its API server in vain.
+    if (state.is.founder) await this.bootstrap(wanted);
   }
 
   async bootstrap(wanted: Wanted): Promise<void> {
@@ -130,7 +140,9 @@ export class FlatcarDriver implements Driver {
     const before = await session.state();
     if (gap.os && before.osVersion !== osVersion) {
       session.operation.progress(`downloading Flatcar ${osVersion}`);
-      await session.run(`update to Flatcar ${osVersion}`, "update-os", [osVersion]);
+      await session.run(`update to Flatcar ${osVersion}`, "update-os", [osVersion]).catch((error: unknown) => {
+        throw new NotRestarted(messageOf(error));
+      });
     }
     const after = await this.reboot(before);
     if (gap.os && after.osVersion !== osVersion) {

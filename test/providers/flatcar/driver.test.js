@@ -1,5 +1,5 @@
 // The driver's very commands, through a real sshd and a real bash.
-import { rmSync, statSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { crc32 } from "node:zlib";
 import { describe, expect, test, vi } from "vitest";
@@ -7,6 +7,7 @@ import { flatcarRenderer } from "../../../components/flatcar/index.js";
 import { commandLine } from "../../../providers/flatcar/commands.js";
 import { SshConnection } from "../../../providers/flatcar/ssh.js";
 import { sshKeyOf } from "../../../providers/pki/ssh.js";
+import { NotRestarted } from "../../../providers/rollout/driver.js";
 import { quickBundle } from "../../support/bundle.js";
 import { flatcarCluster, mixedCluster, onNode, USER_KEY } from "../../support/flatcar.js";
 import { hasHost } from "../../support/flatcar-host.js";
@@ -152,7 +153,7 @@ describe.skipIf(!hasHost)("a control plane", () => {
     }
   });
 
-  test("a founding that broke off hides the token, counts as data, and is finished by join", async () => {
+  test("a founding that broke off hides the token, counts as data, and is taken up by provision and by join", async () => {
     const rig = await startRig("cp1", flatcarCluster());
     const { driver, wanted } = rig.open();
     await driver.provision(wanted, async () => {});
@@ -161,6 +162,7 @@ describe.skipIf(!hasHost)("a control plane", () => {
     const founder = rig.open().driver;
     await expect(founder.bootstrap(wanted)).rejects.toThrow(/could not found the cluster: .*token: \[secret\]/s);
     expect(await driver.etcd.holdsData()).toBe(true);
+    await expect(founder.provision(wanted, async () => {})).rejects.toThrow("could not found the cluster");
 
     rmSync(rig.host.at("kubeadm-fails"));
     rig.host.calls();
@@ -202,7 +204,7 @@ describe.skipIf(!hasHost)("a worker", () => {
   });
 
   test("live settings change without a reboot, and hand edits are found and undone", async () => {
-    const rig = await startRig("w1", flatcarCluster(), { secrets: { provider: "a b'\"$c%d" } });
+    const rig = await startRig("w1", flatcarCluster(), { secrets: { provider: "rack-7-slot-3" } });
     const { host } = rig;
     await rig.bringUp();
     const labelled = await rig.change(
@@ -211,13 +213,16 @@ describe.skipIf(!hasHost)("a worker", () => {
     expect([labelled.calls, labelled.gap.reboot, labelled.left]).toEqual([[], false, NO_GAP]);
     expect(rig.api.store.get("Node", "", "w1").metadata.labels).toHaveProperty(["node-role.kubernetes.io/db"]);
 
-    const kubeletExtraArgs = [{ name: "provider-id", value: "${secret:provider}" }];
+    const kubeletExtraArgs = [{ name: "provider-id", value: "a b'\"$c%d" }];
     const live = {
       features: { hostsEntries: true },
       defaults: {
         ...{ sshAuthorizedKeys: [USER_KEY], nameservers: ["10.1.0.53"], timeServers: ["ntp.example"] },
         kernelModules: ["nfs"],
-        kubeadmPatches: [{ kind: "JoinConfiguration", nodeRegistration: { kubeletExtraArgs } }],
+        kubeadmPatches: [
+          { kind: "JoinConfiguration", nodeRegistration: { kubeletExtraArgs } },
+          { kind: "KubeletConfiguration", providerID: "${secret:provider}" },
+        ],
       },
     };
     const { gap, calls, left, driver, wanted } = await rig.change(live);
@@ -238,7 +243,8 @@ describe.skipIf(!hasHost)("a worker", () => {
     expect(rig.api.store.get("Node", "", "w1").metadata.labels).not.toHaveProperty(["node-role.kubernetes.io/db"]);
 
     const clean = await driver.observe({});
-    expect(JSON.stringify(clean)).not.toContain("c%d");
+    expect(host.read("etc/firesteel/kubelet.yaml")).toContain("providerID: rack-7-slot-3");
+    expect(JSON.stringify(clean) + host.read("argv")).not.toContain("rack-7");
     host.write("etc/firesteel/kubelet.yaml", "maxPods: 1\n");
     const drifted = await driver.observe({});
     expect(drifted.digest).not.toBe(clean.digest);
@@ -263,6 +269,16 @@ describe.skipIf(!hasHost)("a worker", () => {
     const { left, calls, driver, wanted } = await rig.change(edit);
     expect([calls, left]).toEqual([[], { ...NO_GAP, reboot: true, os: true }]);
     expect(host.read("oem/grub.cfg")).toBe('set oem_id="x"\nset linux_append="$linux_append from=snippet nosmt"\n');
+
+    const updater = host.read("stand-ins/flatcar-update");
+    host.write("stand-ins/flatcar-update", "#!/bin/bash\necho no such release; exit 1\n");
+    const refusal = await driver.restart(wanted, left).catch((error) => error);
+    expect([refusal instanceof NotRestarted, refusal.message]).toEqual([
+      true,
+      expect.stringContaining("no such release"),
+    ]);
+    expect(host.calls()).not.toContain("systemctl reboot");
+    host.write("stand-ins/flatcar-update", updater);
 
     host.write("bad-release");
     await expect(driver.restart(wanted, left)).rejects.toThrow("came back with Flatcar 4459.2.1");
@@ -345,6 +361,15 @@ describe.skipIf(!hasHost)("a worker", () => {
     expect((await signatures()).match(/gpt|PMBR/g)).toEqual(["gpt", "gpt", "PMBR"]);
 
     host.write("disks", "/disk.img\n");
+    const showOem = (devices) => {
+      const script = `#!/bin/bash\n[ "$*" = "--match-token LABEL=OEM --output device" ] && printf '%s\\n' ${devices}\n`;
+      writeFileSync(host.at("stand-ins/blkid"), script, { mode: 0o755 });
+    };
+    showOem("/dev/sda6 /dev/sdb6");
+    await expect(rig.open().driver.wipe("removal")).rejects.toThrow("two disks have an OEM partition");
+    expect([(await signatures()).includes("gpt"), host.has("etc/kubernetes"), host.calls()]).toEqual([true, true, []]);
+
+    showOem("/dev/sda6");
     await rig.open().driver.wipe("removal");
     expect([await signatures(), host.has("etc/kubernetes"), rig.access.hostKey]).toEqual(["", false, undefined]);
     expect(await rig.open().driver.probe()).toEqual({ state: "blank", detail: "its disk is erased" });
