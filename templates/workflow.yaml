@@ -105,6 +105,10 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The branch as it is now: an old run that is started again would wipe the nodes added since.
+          ref: ${{ github.ref }}
+          # Cleaning would delete .firesteel/, with the snapshots of etcd taken before upgrades.
+          clean: false
       - uses: actions/setup-node@v5
         with:
           node-version: 22
@@ -128,6 +132,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          ref: ${{ github.ref }}
+          clean: false
       - uses: actions/setup-node@v5
         with:
           node-version: 22

@@ -41,7 +41,7 @@ export class Project {
     if (this.isNew) this.add("Pulumi.yaml", template("Pulumi.yaml", { NAME: name }));
     // A project of the user's own making may have its program elsewhere.
     if (/^main: index\.js\s*$/m.test(this.read("Pulumi.yaml"))) this.add("index.js", template("index.js"));
-    this.add(".gitignore", template("gitignore"));
+    this.addGitignore();
     if (this.has("package.json") && (!this.isNew || this.dependsOnFiresteel())) return;
 
     const { spec, vendored } = dependencyOn(PACKAGE_ROOT, realpathSync(this.directory));
@@ -77,6 +77,14 @@ export class Project {
   addWorkflow(): void {
     this.add(WORKFLOW, template("workflow.yaml", { STACKS: this.stacks }));
     if (!this.has(".git")) this.advice.push(`GitHub runs ${WORKFLOW} only where this folder is the repository's root.`);
+  }
+
+  private addGitignore(): void {
+    const wanted = template("gitignore");
+    this.add(".gitignore", wanted);
+    const present = this.read(".gitignore");
+    const missing = wanted.split("\n").filter((line) => !present.includes(line.replace(/\/$/, "")));
+    if (this.isNew && missing.length > 0) this.advice.push(`Add to .gitignore: ${missing.join(" ")}`);
   }
 
   private dependsOnFiresteel(): boolean {

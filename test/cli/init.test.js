@@ -83,6 +83,17 @@ describe("firesteel init", () => {
       expect(job.strategy.matrix.stack).toEqual(["1.30", "edge"]);
     }
   });
+
+  test("the jobs that reach the machines take the branch's newest commit, and keep the snapshots", () => {
+    const { jobs } = parse(readFileSync(join(ROOT, "templates/workflow.yaml"), "utf8"));
+    const checkouts = Object.values(jobs).flatMap((job) => (job["runs-on"] === "self-hosted" ? job.steps[0].with : []));
+    expect(checkouts).toMatchObject(Array(2).fill({ ref: "${{ github.ref }}", clean: false }));
+  });
+
+  test("names the files of keys that an existing .gitignore lets through", async () => {
+    const directory = scratch({ ".gitignore": "/node_modules/\r\nkubeconfig\r\n" });
+    expect((await init(directory)).stderr).toContain("Add to .gitignore: .firesteel/ talosconfig secrets.yaml\n");
+  });
 });
 
 describe("the dependency of a project made by an installed package", () => {
