@@ -16,18 +16,17 @@ export function define(command: Command): void {
       if (file === "-" && process.stdin.isTTY) command.error(`error: there is no preview to read; ${HOW}`);
       const { parsePreview } = await import("../report/preview.js");
       const { editFromPreview } = await import("../report/from-preview.js");
-      const { publish } = await import("../report/publish.js");
+      const { publishFrom } = await import("../report/publish.js");
       const name = file === "-" ? "standard input" : file;
-      const bytes = await (file === "-" ? buffer(process.stdin) : readFile(file)).catch((error) => {
-        throw new UserError(`${name}: cannot be read (${error.code}); ${HOW}`);
-      });
-      const text = new TextDecoder().decode(bytes).trim();
-      // Still a comment, or the last push's plan would stay on the pull request as if it were this one's.
-      const empty = "Pulumi printed no preview; its own error is in the log";
-      const preview = text
-        ? parsePreview(text, name)
-        : { steps: [], diagnostics: [{ severity: "error", message: empty }] };
-      await publish(editFromPreview(preview), options);
+      let text = "";
+      const read = async () => {
+        const bytes = await (file === "-" ? buffer(process.stdin) : readFile(file)).catch((error) => {
+          throw new UserError(`${name}: cannot be read (${error.code}); ${HOW}`);
+        });
+        text = new TextDecoder().decode(bytes).trim();
+        return editFromPreview(text ? parsePreview(text, name) : {});
+      };
+      await publishFrom("preview", read, options);
       if (!text) throw new UserError(`${name}: it is empty; ${HOW}`);
     });
 }

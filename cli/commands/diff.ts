@@ -15,9 +15,11 @@ export function define(command: Command): void {
     .action(async (oldFile: string, newFile: string, options: ReportOptions) => {
       const { loadOrFail } = await import("../load.js");
       const { editFromFiles } = await import("../report/from-files.js");
-      const { publish } = await import("../report/publish.js");
-      const after = loadOrFail(newFile);
-      const before = oldFile === devNull ? undefined : loadOrFail(oldFile);
-      await publish(editFromFiles(before, after), options);
+      const { publishFrom } = await import("../report/publish.js");
+      const read = () => {
+        const after = loadOrFail(newFile);
+        return editFromFiles(oldFile === devNull ? undefined : loadOrFail(oldFile), after);
+      };
+      await publishFrom("files", read, options);
     });
 }

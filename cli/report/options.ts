@@ -5,7 +5,7 @@ import { LEVELS, type Level } from "./verdict.js";
 export interface ReportOptions {
   readonly stack?: string;
   readonly json?: boolean;
-  readonly failOn?: Level;
+  readonly failOn?: Level | undefined;
   readonly post?: boolean;
   readonly repo?: string;
   readonly pr?: number;

@@ -1,14 +1,33 @@
 import { UserError } from "../../components/spec/problems.js";
 import { postComment } from "../github/post.js";
 import { findTarget } from "../github/target.js";
-import type { Edit } from "./edit.js";
+import { type Edit, NO_EDIT } from "./edit.js";
 import { toMarkdown } from "./markdown.js";
 import type { ReportOptions } from "./options.js";
 import { buildReport } from "./report.js";
 import { LEVELS, levelOf } from "./verdict.js";
 
+/** Publishes what `read` gives. If that fails, the last push's plan must not stay on the pull request as this one's. */
+export async function publishFrom(
+  source: Edit["source"],
+  read: () => Edit | Promise<Edit>,
+  options: ReportOptions,
+): Promise<void> {
+  let edit: Edit;
+  try {
+    edit = await read();
+  } catch (error) {
+    if (options.post && options.stack) {
+      const failure = { ...NO_EDIT, source, stack: options.stack, errors: [(error as Error).message] };
+      await publish(failure, { ...options, failOn: undefined });
+    }
+    throw error;
+  }
+  await publish(edit, options);
+}
+
 /** Prints the report, posts it, and only then fails where `--fail-on` asks. */
-export async function publish(edit: Edit, options: ReportOptions): Promise<void> {
+async function publish(edit: Edit, options: ReportOptions): Promise<void> {
   const report = buildReport({ ...edit, stack: options.stack ?? edit.stack });
   const markdown = toMarkdown(report);
   process.stdout.write(options.json ? `${JSON.stringify(report, null, 2)}\n` : markdown);

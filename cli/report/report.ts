@@ -34,11 +34,12 @@ export interface Report {
   readonly others: readonly OtherResource[];
 }
 
-type TalosConfig = { v1alpha1?: { machine?: { install?: { disk?: string } } } };
+type TalosConfig = { v1alpha1?: { machine?: { install?: { disk?: string; diskSelector?: object } } } };
 
 function reportOn({ name, record, config, plan, maxUnavailable }: NodeEdit): NodeReport {
   const { group, role, addresses, macs } = record.after ?? record.before ?? {};
-  const disk = (config.after as TalosConfig | undefined)?.v1alpha1?.machine?.install?.disk;
+  const install = (config.after as TalosConfig | undefined)?.v1alpha1?.machine?.install;
+  const disk = install?.diskSelector ? undefined : install?.disk;
   return { name, group, role, address: addresses?.[0], mac: macs?.[0], disk, maxUnavailable, ...plan };
 }
 

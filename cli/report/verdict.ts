@@ -44,12 +44,13 @@ export function verdictOf(facts: Facts): string {
   const rebooting = kept.filter(({ reboots }) => reboots);
   const running = (...kinds: NodeReport["consequence"][]): NodeReport[] =>
     kept.filter(({ consequence, reboots }) => !reboots && kinds.includes(consequence));
+  const created = running("create");
   const ofMachines = [
     clause(wiped, "is wiped", "are wiped"),
     clause(rebooting, "reboots", `reboot${pace(rebooting)}`),
     clause(running("kubernetes-upgrade"), "upgrades Kubernetes", "upgrade Kubernetes"),
     clause(running("live"), "changes without a reboot", "change without a reboot"),
-    clause(running("create"), "is set up", "are set up"),
+    clause(created, "is set up", "are set up"),
     clause(running("removal"), "is removed", "are removed"),
   ].filter(Boolean);
   const clauses = [
@@ -57,7 +58,8 @@ export function verdictOf(facts: Facts): string {
     ...(ofMachines.length > 0 ? ofMachines : ["no machine is touched"]),
     clause(secrets, "changes", "change", "secret"),
     clause(others, "changes", "change", "other resource"),
-    ofMachines.length > 0 && wiped.length === 0 && "nothing is wiped",
+    // Setting a machine up overwrites its install disk.
+    ofMachines.length > 0 && wiped.length === 0 && `${created.length > 0 ? "no existing node" : "nothing"} is wiped`,
   ];
   return clauses
     .filter(Boolean)

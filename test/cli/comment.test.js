@@ -62,6 +62,20 @@ describe("steps", () => {
     expect(reportOf(step("delete", `${OURS}Secrets`, "c", {})).verdict).toMatch(/^The cluster's secrets are lost/);
   });
 
+  test("a preview that stopped before its first step has failed, though it only warns", () => {
+    const edit = editFromPreview({ diagnostics: [{ severity: "warning", message: "a plugin is old" }] });
+    expect(buildReport(edit).verdict).toBe("The preview failed");
+  });
+
+  test("a new node's disk is not named where a selector beats it", () => {
+    const diskOf = (install) =>
+      reportOf(
+        step("create", `${OURS}Machine`, "c-w1", undefined, { node, config: { v1alpha1: { machine: { install } } } }),
+      ).nodes[0].disk;
+    expect(diskOf({ disk: "/dev/sda" })).toBe("/dev/sda");
+    expect(diskOf({ disk: "/dev/sda", diskSelector: { type: "nvme" } })).toBeUndefined();
+  });
+
   test("other resources are listed, without their values", () => {
     const report = reportOf(
       step("update", "pulumi:pulumi:Stack", "metal-prod"),

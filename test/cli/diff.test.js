@@ -54,7 +54,9 @@ describe("firesteel diff", () => {
   });
 
   test("takes /dev/null for a cluster that does not exist yet", async () => {
-    expect((await firesteel(["diff", "/dev/null", writeCluster(base)])).stdout).toMatch(/^### 5 nodes are set up;/);
+    expect((await firesteel(["diff", "/dev/null", writeCluster(base)])).stdout).toMatch(
+      /^### 5 nodes are set up; no existing node is wiped\n/,
+    );
   });
 
   test.each([
@@ -74,6 +76,13 @@ describe("firesteel diff", () => {
     const { status, stdout } = await diff(REMOVAL, args, { env: { GITHUB_API_URL: url, GITHUB_TOKEN: "personal" } });
     expect(status).toBe(1);
     expect(comments).toMatchObject([{ body: `<!-- firesteel:prod -->\n${stdout.trimEnd()}` }]);
+  });
+
+  test("a file with a fault takes the last plan off the pull request", async () => {
+    const { url, comments } = await startGitHub();
+    const args = ["--post", "--repo", "acme/metal", "--pr", "7", "--stack", "prod"];
+    const { status } = await diff({ nmae: "x" }, args, { env: { GITHUB_API_URL: url, GITHUB_TOKEN: "personal" } });
+    expect([status, comments[0].body]).toEqual([1, expect.stringMatching(/The preview failed\n.*nmae/s)]);
   });
 
   test("reports a fault in a file at its place", async () => {
