@@ -1,19 +1,21 @@
 // Evaluates the Terraform expressions that need nothing but the files at hand.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { getExpressionAst, type TFExpressionSyntaxTree } from "@cdktf/hcl2json";
+import type { TFExpressionSyntaxTree } from "@cdktf/hcl2json";
 import { Problems } from "../../../components/spec/problems.js";
 import { isJsonObject, type Json, type JsonObject } from "../../../components/spec/tree.js";
 import { readText } from "../../../components/spec/yaml.js";
-import { entriesOf, FUNCTIONS, literal, operate, pick, text, Unknown } from "./functions.js";
-import { type Configuration, isTooDeep } from "./terraform.js";
+import { type Expression, isText, parseExpression } from "./expression.js";
+import { entriesOf, FUNCTIONS, listOf, operate, pick, text, Unknown } from "./functions.js";
+import type { Configuration } from "./terraform.js";
 
-type Expression = TFExpressionSyntaxTree.ExpressionType;
 /** The names that an expression may use besides `local` and `var`, such as `each`. */
 export type Scope = Readonly<JsonObject>;
 
 const MAX_STEPS = 200_000;
 const END = "END_OF_TEMPLATE_";
+
+const unsupported = (): Unknown => new Unknown("it uses a kind of expression that only Terraform evaluates");
 
 export class Evaluator {
   private steps = 0;
@@ -39,29 +41,25 @@ export class Evaluator {
   }
 
   private async template(source: string, scope: Scope): Promise<Json> {
-    // As a heredoc, in which only ${ and %{ are special. It ends in a line break that the source does not have.
+    // As a heredoc, in which only ${ and %{ are special. It ends in a line break that the source does not have,
+    // unless a ~ takes that away.
     const { children } = await this.parse(`<<${END}\n${source}\n${END}\n`);
     const [first, last] = children;
     const isOneExpression = children.length === 2 && first?.type !== "literalValue" && last?.meta?.value === "\n";
     if (first && isOneExpression) return this.evaluate(first, scope);
-    return this.counted(await this.joined(children, false, scope)).replace(/\n$/, "");
+    const joined = this.counted(await this.joined(children, scope));
+    return source.endsWith("~}") && !joined.endsWith("~}\n") ? joined : joined.replace(/\n$/, "");
   }
 
   private async parse(source: string): Promise<Expression> {
-    const tree =
-      this.trees.get(source) ??
-      (isTooDeep(source) ? undefined : await getExpressionAst("file", source).catch(() => undefined));
-    if (!tree) throw new Unknown("it cannot be parsed");
+    const tree = this.trees.get(source) ?? (await parseExpression(source));
     this.trees.set(source, tree);
     return tree;
   }
 
-  private async joined(parts: readonly Expression[], isQuoted: boolean, scope: Scope): Promise<string> {
+  private async joined(parts: readonly Expression[], scope: Scope): Promise<string> {
     let result = "";
-    for (const part of parts) {
-      const isText = part.type === "literalValue" && part.meta.type === "string";
-      result += isText ? literal(part.meta.value, isQuoted) : text(await this.evaluate(part, scope));
-    }
+    for (const part of parts) result += text(await this.evaluate(part, scope));
     return result;
   }
 
@@ -89,10 +87,11 @@ export class Evaluator {
     switch (expression.type as Expression["type"] | "") {
       case "":
       case "templateWrap":
-        if (children.length === 1 && children[0]?.type !== "for") return this.evaluate(children[0], scope);
-        return this.wrappedLoop(expression, scope);
+        // The parser has no type for parentheses.
+        if (children.length !== 1) throw unsupported();
+        return this.evaluate(children[0], scope);
       case "template":
-        return this.joined(children, expression.meta.value.startsWith('"'), scope);
+        return this.joined(children, scope);
       case "tuple":
         return this.all(children, scope);
       case "conditional":
@@ -100,25 +99,23 @@ export class Evaluator {
       case "index":
         return pick(await this.evaluate(children[0], scope), text(await this.evaluate(children[1], scope)));
     }
+    if (isText(expression)) return expression.meta.value;
     if (expression.type === "literalValue") return JSON.parse(expression.meta.value.replace(/^0+(?=\d)/, ""));
-    if (expression.type === "function") return this.call(expression.meta.name, await this.all(children, scope));
+    if (expression.type === "function") {
+      const values = await this.all(children, scope);
+      const spread = expression.meta.expandedFinalArgument ? listOf(values.pop()) : [];
+      return this.call(expression.meta.name, [...values, ...spread]);
+    }
     if (expression.type === "for") return this.loop(expression, scope);
     if (expression.type === "object") return this.object(expression.meta.items, scope);
     if (expression.type === "binaryOp") return operate(operatorOf(expression), await this.all(children, scope));
-    if (expression.type !== "scopeTraversal" && expression.type !== "relativeTraversal") {
-      throw new Unknown("it uses a kind of expression that only Terraform evaluates");
-    }
+    if (expression.type !== "scopeTraversal" && expression.type !== "relativeTraversal") throw unsupported();
     const keys = expression.meta.traversal.map(({ segment }) => segment.replace(/^"|"$/g, ""));
     if (expression.type === "relativeTraversal") return keys.reduce(pick, await this.evaluate(children[0], scope));
     const [root = "", name = "", ...rest] = keys;
     return Object.hasOwn(scope, root)
       ? keys.reduce(pick, scope as Json)
       : rest.reduce(pick, await this.named(root, name));
-  }
-
-  private wrappedLoop({ children: [inner], meta }: Expression, scope: Scope): Promise<Json> {
-    if (inner?.type !== "for" || !meta) throw new Unknown("it uses a kind of expression that only Terraform evaluates");
-    return this.evaluate(inner, scope);
   }
 
   private async object(items: Record<string, string>, scope: Scope): Promise<Json> {
@@ -137,7 +134,7 @@ export class Evaluator {
     const entries: [string, Json][] = [];
     for (const [key, item] of entriesOf(await of(meta.collectionExpression, scope))) {
       const inner = { ...scope, [meta.keyVar || "_"]: key, [meta.valVar]: item };
-      if (meta.conditionalExpression && (await of(meta.conditionalExpression, inner)) !== true) continue;
+      if (meta.conditionalExpression && text(await of(meta.conditionalExpression, inner)) !== "true") continue;
       entries.push([
         meta.keyExpression ? text(await of(meta.keyExpression, inner)) : "",
         await of(meta.valueExpression, inner),

@@ -2,7 +2,6 @@
 import { homedir } from "node:os";
 import { isJsonObject, type Json, type JsonObject } from "../../../components/spec/tree.js";
 import { LIMITS } from "../../../components/spec/yaml.js";
-import { listOf } from "../patch-facts.js";
 
 /** Its message completes "cannot be evaluated: ". */
 export class Unknown extends Error {}
@@ -10,6 +9,11 @@ export class Unknown extends Error {}
 export function text(value: Json | undefined): string {
   if (typeof value === "object" || value === undefined) throw new Unknown("it uses a list, a map or null as text");
   return String(value);
+}
+
+export function listOf(value: Json | undefined): Json[] {
+  if (!Array.isArray(value)) throw new Unknown("it uses a set, a map or a single value as a list");
+  return value;
 }
 
 export function pick(value: Json | undefined, key: string): Json {
@@ -28,17 +32,17 @@ export function entriesOf(value: Json): [Json, Json][] {
 export const FUNCTIONS = new Map<string, (...values: Json[]) => Json>([
   ["concat", (...lists) => lists.flatMap(listOf)],
   ["flatten", (list) => (listOf(list) as unknown[]).flat(LIMITS.depth) as Json[]],
-  ["merge", (...maps) => Object.fromEntries(maps.filter(isJsonObject).flatMap(Object.entries))],
+  ["merge", (...maps) => Object.fromEntries(maps.flatMap((map) => entriesOf(map ?? {})))],
   ["toset", (list) => Object.fromEntries(listOf(list).map((item) => [text(item), item]))],
   ["length", (value) => entriesOf(value ?? null).length],
   [
     "lookup",
     (map, key, fallback) =>
-      isJsonObject(map) && Object.hasOwn(map, text(key)) ? pick(map, text(key)) : (fallback ?? null),
+      fallback === undefined || Object.hasOwn(Object(map), text(key)) ? pick(map, text(key)) : fallback,
   ],
   ["join", (separator, list) => listOf(list).map(text).join(text(separator))],
   ["trimspace", (value) => text(value).trim()],
-  ["chomp", (value) => text(value).replace(/(?<!\n)\n+$/, "")],
+  ["chomp", (value) => text(value).replace(/(?<![\r\n])[\r\n]+$/, "")],
   ["pathexpand", (path) => text(path).replace(/^~(?=\/)/, homedir())],
   [
     "format",
@@ -49,15 +53,6 @@ export const FUNCTIONS = new Map<string, (...values: Json[]) => Json>([
       }),
   ],
 ]);
-
-export function literal(source: string, isQuoted: boolean): string {
-  const unescaped = source.replace(/([$%])\1\{/g, "$1{");
-  if (!isQuoted) return unescaped;
-  const escapes: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
-  return unescaped.replace(/\\(u[\da-fA-F]{4}|.)/g, (_, code: string) =>
-    code.length > 1 ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : (escapes[code] ?? code),
-  );
-}
 
 export function operate(operator: string, [left, right]: Json[]): Json {
   if (operator === "==" || operator === "!=")

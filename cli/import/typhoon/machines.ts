@@ -3,6 +3,7 @@ import { isJsonObject, type Json } from "../../../components/spec/tree.js";
 import { type Attachment, blank, type DraftNode, nameAfter, type Settings, slug } from "../draft.js";
 import { get, textOf } from "../patch-facts.js";
 import type { References } from "../references.js";
+import { looksSecret } from "../talos/lift-secrets.js";
 import { type Arguments, isBlank } from "./arguments.js";
 
 export interface Context {
@@ -27,10 +28,12 @@ function pairs(module: Arguments, { key, items }: ReturnType<Lookup>, isTaint: b
   return Object.fromEntries(entries);
 }
 
-function snippetsOf({ key, items }: ReturnType<Lookup>, { references }: Context): Attachment[] {
+function snippetsOf({ key, items }: ReturnType<Lookup>, module: Arguments, { references }: Context): Attachment[] {
   return items.map((item) => {
     if (typeof item !== "string" || isBlank(item))
       return { name: `the path of a Butane file from ${key}`, scope: "node" };
+    if (looksSecret(item, []))
+      module.warn(key, "holds what looks like a secret, which is in the clear in the copy", "use ${secret:NAME} there");
     // Terraform hands over only the text, so the file is named after the first thing that it makes.
     const subject = /^\s*(?:- )?(?:name|path|device): *["']?([^\s"']+)/m.exec(item)?.[1]?.split("/").at(-1);
     return {
@@ -79,8 +82,8 @@ function nodeOf(machine: Json, module: Arguments, shared: Settings, lookup: Look
       nodeTaints: pairs(module, lookup("node_taints"), true),
     },
     attachments: {
-      snippets: snippetsOf(lookup("snippets"), context),
-      installSnippets: snippetsOf(lookup("install_snippets"), context),
+      snippets: snippetsOf(lookup("snippets"), module, context),
+      installSnippets: snippetsOf(lookup("install_snippets"), module, context),
     },
   };
 }

@@ -25,6 +25,9 @@ export interface Configuration {
   readonly variables: ReadonlyMap<string, Json>;
 }
 
+/** What can hold values too: JSON, overrides, and the files for -var-file. */
+const UNREAD = /\.tf(vars)?(\.json)?$/;
+
 /** The parser recurses without a limit of its own. */
 export function isTooDeep(text: string): boolean {
   let depth = 0;
@@ -75,9 +78,13 @@ export async function readConfiguration(main: string, problems: Problems): Promi
   const names = readdirSync(directory)
     .filter((name) => name !== basename(main) && !name.startsWith("."))
     .sort();
-  const siblings = [/\.tf$/, /^terraform\.tfvars$/, /\.auto\.tfvars$/].flatMap((kind) =>
+  const siblings = [/(?<!(^|_)override)\.tf$/, /^terraform\.tfvars$/, /\.auto\.tfvars$/].flatMap((kind) =>
     names.filter((name) => kind.test(name)),
   );
+  for (const name of names.filter((each) => UNREAD.test(each) && !siblings.includes(each))) {
+    const hint = "if Terraform uses it, move its values into terraform.tfvars or a .tf file, and import again";
+    problems.warn({ file: join(directory, name), line: 1, col: 1 }, "this file is not read", hint);
+  }
   const blocks: Block[] = [];
   const [locals, given] = [new Map<string, Json>(), new Map<string, Json>()];
   for (const file of [main, ...siblings.map((name) => join(directory, name))]) {

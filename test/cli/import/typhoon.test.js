@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Evaluator } from "../../../cli/import/typhoon/evaluate.js";
 import { importTyphoon } from "../../../cli/import/typhoon/index.js";
 import { fixture, imported } from "./support.js";
 
@@ -55,7 +56,42 @@ test.each([
   expect((await changed(NAME, `= ${expression}`)).file.name).toBe(name);
 });
 
+// The values are those of "terraform console" 1.11.
 test.each([
+  ["${merge([{ a = 1 }, { b = 2 }]...)}", { a: 1, b: 2 }],
+  ['${concat([["a"], ["b"]]...)}', ["a", "b"]],
+  ['${flatten([for a in ["x"] : [for b in [1, 2] : "${a}${b}"]])}', ["x1", "x2"]],
+  ['${[for a in ["x"] : a if "true"]}', ["x"]],
+  ['${chomp("\\U0001F600\\r\\n")}', "😀"],
+  ["a\n%{ if true ~}\nyes\n%{ else ~}\nno\n%{ endif ~}\nb\n", "a\nyes\nb\n"],
+  ['é:\n  ${~ "x" ~}  \n  b\n', "é:\nx  b\n"],
+  ["%{ if true ~}\né\n%{ endif ~}", "é\n"],
+  ['%{ if true }"a\\nb"%{ endif }\n', '"a\\nb"\n'],
+])("the template %j gives %j", async (template, value) => {
+  expect(await new Evaluator({}).value(template)).toEqual(value);
+});
+
+test("files that may hold other values are reported, and an override is not taken for a second module", async () => {
+  const files = { "prod.tfvars": "", "a.auto.tfvars.json": "{}", "override.tf": 'module "mercury" {\n}\n' };
+  const { notes } = await typhoon({ ...fixture("typhoon"), ...files });
+  expect(notes.flatMap((note) => /^(\S+):1:1: warning: this file is not read/.exec(note)?.[1] ?? []).sort()).toEqual(
+    Object.keys(files).sort(),
+  );
+  expect(notes).toHaveLength(4);
+});
+
+test("a secret that Terraform puts into a snippet is reported", async () => {
+  const { notes } = await typhoon({
+    ...fixture("typhoon"),
+    "snippets/motd.yaml": fixture("typhoon")["snippets/motd.yaml"].replace("This is", "password = ${name}"),
+  });
+  expect(notes).toContainEqual(expect.stringMatching(/^cluster.tf:41:3: .*looks like a secret/));
+});
+
+test.each([
+  ['join("-", toset(["a"]))', {}, "a set, a map or a single value as a list"],
+  ['lookup({ a = "x" }, "b")', {}, "b has no value"],
+  ["trimspace(<<-E\n  a\n  b\n  E\n)", {}, "an indented heredoc"],
   ["data.vault.name.value", {}, "data.vault is sensitive, or has no value"],
   ['sha1("a")', {}, "only Terraform evaluates sha1()"],
   ['file("gone")', {}, "gone does not exist"],
