@@ -15,6 +15,12 @@ function ordered(settings: JsonObject, keys: readonly string[]): JsonObject {
   return Object.fromEntries(Object.entries(settings).sort(([a], [b]) => keys.indexOf(a) - keys.indexOf(b)));
 }
 
+/** The paths, in lower case, at which a file applies to the draft's nodes by its name alone. */
+export function automaticPaths({ groups }: Draft): string[] {
+  const names = groups.flatMap(({ name, nodes }) => [`groups/${name}`, ...nodes.map((node) => node.name)]);
+  return [...names, "global", "controlplane", "worker"].map((name) => `patches/${name}.yaml`);
+}
+
 /** Names the files. A copy never gets a path under patches/ that would apply it by its name alone. */
 class Files {
   readonly texts: Map<string, string>;
@@ -23,9 +29,7 @@ class Files {
 
   constructor(draft: Draft) {
     this.texts = new Map(draft.files);
-    const names = draft.groups.flatMap(({ name, nodes }) => [`groups/${name}`, ...nodes.map((node) => node.name)]);
-    const automatic = [...names, "global", "controlplane", "worker"].map((name) => `patches/${name}.yaml`);
-    this.taken = new Set([...this.texts.keys(), ...automatic]);
+    this.taken = new Set([...this.texts.keys(), ...automaticPaths(draft)]);
   }
 
   /** What stands for an attachment in its list. */
@@ -54,7 +58,8 @@ function inlined(text: string): Node | undefined {
   visit(document, {
     Node(_, node) {
       const isRespelled = isScalar(node) && typeof node.value === "number" && node.source !== String(node.value);
-      if (isRespelled || node.anchor || node.tag) isSafe = false;
+      const isOldSwitch = isScalar(node) && node.type === "PLAIN" && /^(y|yes|on|n|no|off)$/i.test(String(node.value));
+      if (isRespelled || isOldSwitch || node.anchor || node.tag) isSafe = false;
     },
   });
   return isSafe ? (document.contents ?? undefined) : undefined;

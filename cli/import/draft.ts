@@ -129,6 +129,3 @@ export function readNamed(
   const text = leniently(problems, (own) => readText(file, at, own));
   return keepLineEnds ? text : text?.replace(/\r\n?/g, "\n");
 }
-
-/** 12 for `v1.12.6`; 0 for what is not a Talos version. */
-export const minorOf = (version: string): number => Number(/^v?1\.(\d{1,3})\b/i.exec(version)?.[1] ?? 0);

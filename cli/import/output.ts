@@ -1,10 +1,11 @@
 // Writes an import, and says what is left to do.
-import { lstatSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { buildCluster } from "../../components/plan/build.js";
 import { loadCluster } from "../../components/spec/load.js";
 import { Problems, UserError } from "../../components/spec/problems.js";
 import { formatPath } from "../../components/spec/tree.js";
+import { automaticPaths } from "./compose.js";
 import type { Draft } from "./draft.js";
 import { edits } from "./talos/difference.js";
 
@@ -28,6 +29,19 @@ function exists(path: string): boolean {
 export function checkFree(files: ReadonlyMap<string, string>, directory: string): void {
   const obstacles = new Set([...files.keys()].flatMap((path) => obstacle(join(directory, path)) ?? []));
   const lines = [...obstacles].map((path) => `${path} exists already, so nothing was written; give another --out`);
+  if (lines.length > 0) throw new UserError(lines.join("\n"));
+}
+
+/** Refuses a folder in which a patch of the user's would reach the imported nodes by its name alone. */
+export function checkNoStrayPatches(draft: Draft, directory: string): void {
+  const folder = join(directory, "patches");
+  if (!exists(folder) || !statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return;
+  const automatic = new Set(automaticPaths(draft));
+  const lines = readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((name) => automatic.has(`patches/${name.toLowerCase().replace(/\.yml$/, ".yaml")}`))
+    .map((name) => join(folder, name))
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.size)
+    .map((path) => `${path} would apply to the imported nodes by its name, so nothing was written; give another --out`);
   if (lines.length > 0) throw new UserError(lines.join("\n"));
 }
 

@@ -5,7 +5,7 @@ import { howToSetSecret, secretNames } from "../../components/spec/references.js
 import type { StackOptions } from "../stack.js";
 import { compose } from "./compose.js";
 import type { Draft } from "./draft.js";
-import { check, checkFree, writeFiles } from "./output.js";
+import { check, checkFree, checkNoStrayPatches, writeFiles } from "./output.js";
 
 export interface OutputOptions extends StackOptions {
   readonly out?: string | undefined;
@@ -28,7 +28,10 @@ export async function runImport(
   problems.throwIfErrors();
   if (!draft) return;
   const files = compose(draft);
-  if (out) checkFree(files, out);
+  if (out) {
+    checkFree(files, out);
+    checkNoStrayPatches(draft, out);
+  }
   for (const warning of problems.warnings) console.error(formatProblem(warning));
 
   const secrets = secretsOf(draft, files);
@@ -54,6 +57,8 @@ export async function runImport(
     );
   }
   for (const name of secrets.keys()) {
-    if (!known.has(name) || !isAdoptable) console.error(`The secret ${name} is yours to set; ${howToSetSecret(name)}`);
+    const value = name === "dollar" ? ', to "$"' : "";
+    if (!known.has(name) || !isAdoptable)
+      console.error(`The secret ${name} is yours to set${value}; ${howToSetSecret(name)}`);
   }
 }

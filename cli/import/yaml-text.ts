@@ -8,7 +8,7 @@ export interface ScalarSite {
   readonly value: string;
   /** The keys that lead to it. */
   readonly path: Path;
-  /** The `kind` of its document. */
+  /** The `kind` of the nearest Kubernetes object around it. */
   readonly kind: unknown;
   readonly isKey: boolean;
   readonly plain: boolean;
@@ -31,7 +31,10 @@ export function editScalars(text: string, edit: (site: ScalarSite) => string): s
           raw,
           value: String(node.value),
           path: ancestors.filter(isPair).map((pair) => String(pair.key)),
-          kind: isMap(document.contents) ? document.get("kind") : undefined,
+          kind: ancestors
+            .filter(isMap)
+            .findLast((map) => map.has("kind") && (map.has("metadata") || map === document.contents))
+            ?.get("kind"),
           isKey: key === "key",
           plain: node.type === "PLAIN",
           inFlow: ancestors.some((ancestor) => isCollection(ancestor) && ancestor.flow),

@@ -3,7 +3,8 @@ import { basename } from "node:path";
 import { didYouMean, type Problems } from "../../../components/spec/problems.js";
 import { readDuration } from "../../../components/spec/values.js";
 import { readYaml } from "../../../components/spec/yaml.js";
-import { blank, type Draft, minorOf, type Settings } from "../draft.js";
+import { minorOf } from "../../../components/talos/versions.js";
+import { blank, type Draft, type Settings } from "../draft.js";
 import { Fields } from "../fields.js";
 import { documentsOf, lastOf, turnsOffFlannel } from "../patch-facts.js";
 import { References } from "../references.js";
@@ -106,7 +107,7 @@ export function importOmni(file: string, options: OmniOptions, problems: Problem
   const version = talos.required("version");
   // From the contract v1.12 on, Talos refuses this field beside the document that replaced it.
   const isOlder = lastOf(patches, "machine", "network", "hostname") !== undefined;
-  const contract = options.contract ?? `v1.${Math.min(minorOf(version), isOlder ? 11 : Infinity)}`;
+  const contract = options.contract ?? `v1.${Math.min(Math.max(0, minorOf(version)), isOlder ? 11 : Infinity)}`;
   if (!options.contract) {
     problems.warn(
       talos.locate("version"),

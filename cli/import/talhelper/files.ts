@@ -8,7 +8,7 @@ import { decryptText, isEncrypted, isEncryptedValue } from "../../secrets/sops.j
 import { type Attachment, leniently, readNamed, slug } from "../draft.js";
 import { copyPath, subjectOf } from "../patch-facts.js";
 import type { References } from "../references.js";
-import { warnOfClearSecrets } from "../talos/lift-secrets.js";
+import { looksSecret, warnOfClearSecrets } from "../talos/lift-secrets.js";
 import { reformatted, treeText } from "../yaml-text.js";
 import { decryptOrWarn, type Environment } from "./environment.js";
 
@@ -31,32 +31,16 @@ function pathOf(written: string, { file }: Context): string {
   return isAbsolute(path) ? path : join(dirname(file), path);
 }
 
-/** `clear` with references in place of the texts that were encrypted. */
-function withReferences(clear: Tree, kept: ReadonlySet<string>, name: string, key: string, context: Context): Tree {
-  const inner = (tree: Tree, innerKey: string): Tree => withReferences(tree, kept, name, innerKey, context);
-  if (clear.kind === "list") return { ...clear, items: clear.items.map((item) => inner(item, key)) };
-  if (clear.kind === "map") {
-    const isOperation = child(clear, "op") && child(clear, "path") && !child(clear, "content");
-    const entries = [...clear.entries].map(
-      ([each, entry]) =>
-        [each, { ...entry, value: inner(entry.value, isOperation && each === "path" ? "op" : each) }] as const,
-    );
-    return { ...clear, entries: new Map(entries) };
-  }
-  const { environment, problems, references } = context;
-  const isKept = kept.has(clear.text) || clear.text === "" || STRUCTURE.test(key);
-  if (typeof clear.value !== "string") {
-    if (!isKept)
-      problems.warn(
-        clear.at,
-        `${key} is copied in the clear: only text can be a secret`,
-        "check that it may be public",
-      );
-    return clear;
-  }
-  const expanded = environment.expand(clear.text, () => clear.at, isKept);
-  const text = isKept ? expanded : references.lift(slug(`${name} ${key}`), references.fill(expanded));
-  return { ...clear, text, value: text, plain: isKept && clear.plain };
+/** `change` is told the key of each value; that of an operation's path is `op`. */
+function mapScalars(tree: Tree, key: string, change: (scalar: ScalarTree, key: string) => ScalarTree): Tree {
+  if (tree.kind === "scalar") return change(tree, key);
+  if (tree.kind === "list") return { ...tree, items: tree.items.map((item) => mapScalars(item, key, change)) };
+  const isOperation = child(tree, "op") && child(tree, "path") && !child(tree, "content");
+  const entries = [...tree.entries].map(([each, entry]) => {
+    const value = mapScalars(entry.value, isOperation && each === "path" ? "op" : each, change);
+    return [each, { ...entry, value }] as const;
+  });
+  return { ...tree, entries: new Map(entries) };
 }
 
 function textsOf(tree: Tree): string[] {
@@ -64,17 +48,59 @@ function textsOf(tree: Tree): string[] {
   return (tree.kind === "list" ? tree.items : [...tree.entries.values()].map(({ value }) => value)).flatMap(textsOf);
 }
 
+/** The line of the first Go template that does more than quote text, or -1. */
+function templateLine(text: string): number {
+  return text
+    .replace(QUOTED_TEXT, (whole) => whole.replace(/[^\n]/g, " "))
+    .split("\n")
+    .findIndex((line) => line.includes("{{"));
+}
+
+function templateBlank(at: Location, start: Location, scope: Scope, { problems }: Context): Attachment {
+  problems.warn(
+    at,
+    "this patch is a Go template, which cannot be evaluated",
+    "write its values out in a copy, with ${var:NAME} for those that differ by node",
+  );
+  return { name: `the path of a copy of the patch at ${start.file}:${start.line}, without its Go template`, scope };
+}
+
+/** With references in place of the texts that were encrypted. Undefined after a warning. */
 async function decryptedPatch(
   file: string,
   source: string,
-  name: string,
+  { name, scope }: Attachment,
+  substitutes: boolean,
   context: Context,
-): Promise<string | undefined> {
-  const documents = leniently(context.problems, (own) => parseYaml(source, file, own));
-  const decrypted = documents && (await decryptOrWarn(file, documents, context.problems));
-  const kept = new Set(documents?.flatMap(textsOf));
+): Promise<Attachment | undefined> {
+  const { environment, problems, references } = context;
+  const documents = leniently(problems, (own) => parseYaml(source, file, own));
+  const decrypted = documents && (await decryptOrWarn(file, documents, problems));
+  if (!decrypted) return undefined;
+  const top = { file, line: 1, col: 1 };
+  if (decrypted.flatMap(textsOf).some((text) => templateLine(text) >= 0))
+    return templateBlank(top, top, scope, context);
+  const kept = new Set(documents.flatMap(textsOf));
   const stem = name.replace(/^.*\/|\.yaml$/g, "");
-  return decrypted && treeText(decrypted.map((tree) => withReferences(tree, kept, stem, "", context)));
+  const hide = (clear: ScalarTree, key: string): ScalarTree => {
+    const isKept = kept.has(clear.text) || clear.text === "" || STRUCTURE.test(key);
+    const isNumericSecret = typeof clear.value === "number" && !isKept && looksSecret(clear.text, [key]);
+    if (typeof clear.value !== "string" && !isNumericSecret) {
+      if (!isKept)
+        problems.warn(
+          clear.at,
+          `${key} is copied in the clear: only text can be a secret`,
+          "check that it may be public",
+        );
+      return clear;
+    }
+    const plain = clear.text.replace(QUOTED_TEXT, "$1$2");
+    const form = isKept ? environment.formOf(plain, [key], "variable") : "value";
+    const expanded = substitutes ? environment.expand(plain, () => clear.at, form) : references.escape(plain);
+    const text = isKept ? expanded : references.lift(slug(`${stem} ${key}`), references.fill(expanded));
+    return { ...clear, text, value: text, plain: isKept && clear.plain };
+  };
+  return { name, text: treeText(decrypted.map((tree) => mapScalars(tree, "", hide))), scope };
 }
 
 /** `place` gives the location of a line of `source`. */
@@ -87,20 +113,8 @@ function patchOf(
   context: Context,
 ): Attachment[] {
   const { problems, environment, references } = context;
-  const template = source
-    .replace(QUOTED_TEXT, (whole) => whole.replace(/[^\n]/g, " "))
-    .split("\n")
-    .findIndex((line) => line.includes("{{"));
-  if (template >= 0) {
-    problems.warn(
-      place(template),
-      "this patch is a Go template, which cannot be evaluated",
-      "write its values out in a copy, with ${var:NAME} for those that differ by node",
-    );
-    return [
-      { name: `the path of a copy of the patch at ${place(0).file}:${place(0).line}, without its Go template`, scope },
-    ];
-  }
+  const template = templateLine(source);
+  if (template >= 0) return [templateBlank(place(template), place(0), scope, context)];
   const plain = source.replace(QUOTED_TEXT, "$1$2");
   const parse = (text: string): Tree[] | undefined =>
     leniently(problems, (own) => parseYaml(text, place(0).file, own), name ? undefined : place(0));
@@ -135,19 +149,15 @@ export async function attachmentOf(
     const firstLine = item.at.line + (item.text.includes("\n") ? 1 : 0);
     return patchOf(item.text, undefined, scope, (line) => ({ ...item.at, line: firstLine + line }), true, context);
   }
-  const written = isManifest ? item.text : context.environment.expand(item.text, () => item.at, false);
+  const written = isManifest ? item.text : context.environment.expand(item.text, () => item.at, "value");
   const file = pathOf(written, context);
   const name = copyPath(isManifest ? "documents" : "patches", written.replace(/^@\s*/, ""));
   const source = readNamed(file, item.at, context.problems);
   if (source !== undefined && !isEncrypted(source)) {
     return patchOf(source, name, scope, (line) => ({ file, line: line + 1, col: 1 }), !isManifest, context);
   }
-  const text = source && (await decryptedPatch(file, source, name, context));
-  return [
-    text
-      ? { name, text, scope }
-      : { name: `the path of a copy of ${written.replace(/^@/, "")}, which could not be read`, scope },
-  ];
+  const patch = source ? await decryptedPatch(file, source, { name, scope }, !isManifest, context) : undefined;
+  return [patch ?? { name: `the path of a copy of ${written.replace(/^@/, "")}, which could not be read`, scope }];
 }
 
 /** The content of a machine file or an inline manifest, which may be `@path`. Undefined after a warning. */
@@ -163,8 +173,10 @@ export async function contentOf(
   const source = readNamed(file, at, problems, { keepLineEnds: !substitutes });
   if (source === undefined) return undefined;
   // talhelper drops the comments before it substitutes, by writing the file anew as YAML.
-  const expand = (text: string): string =>
-    environment.expand(parseYaml(text, file, new Problems()) ? reformatted(text) : text, () => at, false);
+  const expand = (written: string): string => {
+    const text = parseYaml(written, file, new Problems()) ? reformatted(written) : written;
+    return environment.expand(text, () => at, environment.formOf(text, [], "value"));
+  };
   if (!isEncrypted(source)) return substitutes ? expand(source) : references.escape(source);
   const name = slug(file.replace(/^.*\/|\.sops/g, ""));
   try {

@@ -5,9 +5,9 @@ import type { Bundle } from "../../../components/spec/bundle.js";
 import { type Problems, UserError } from "../../../components/spec/problems.js";
 import { san } from "../../../components/spec/values.js";
 import { readYaml } from "../../../components/spec/yaml.js";
-import { OLDEST_MINOR } from "../../../components/talos/versions.js";
+import { minorOf, OLDEST_MINOR } from "../../../components/talos/versions.js";
 import { readBundle } from "../../secrets/bundle.js";
-import { blank, type Draft, type DraftNode, groupsByRole, MAX_NODES, minorOf, type Settings } from "../draft.js";
+import { blank, type Draft, type DraftNode, groupsByRole, MAX_NODES, type Settings } from "../draft.js";
 import { Fields } from "../fields.js";
 import { documentsOf, get, textOf, turnsOffFlannel } from "../patch-facts.js";
 import { References } from "../references.js";
@@ -33,7 +33,7 @@ const [OLDEST, NEWEST] = [OLDEST_MINOR, 13];
 
 function versionsOf(root: Fields, context: Context): { version: string; minor: number } {
   const written = inTheClear(root, "talosVersion", context);
-  const minor = minorOf(written ?? "");
+  const minor = /^v?1\.\d/i.test(written ?? "") ? minorOf(written ?? "") : 0;
   const warn = (message: string, hint: string): void =>
     context.problems.warn(root.locate("talosVersion"), message, hint);
   if (!written) warn("talosVersion is not set, so talhelper's own release chose it", "set it and import again");
@@ -110,6 +110,7 @@ function nodesOf(cluster: Cluster, settings: Settings, entries: readonly Entry[]
     // Talos would refuse this node. Its settings stay patches, in which validation names the fault.
     const found = fits.get(entry.name) ?? {
       settings: entry.settings,
+      isExact: undefined,
       patches: (hasSans ? entry.generated : generated(entry)).map((document) => ({
         name: `patches/nodes/${entry.name}.yaml`,
         text: yamlText([document]),
@@ -117,6 +118,13 @@ function nodesOf(cluster: Cluster, settings: Settings, entries: readonly Entry[]
         scope: "node" as const,
       })),
     };
+    if (found.isExact === false) {
+      cluster.problems.warn(
+        entry.fields.at,
+        "no patch was found that gives all of this node's fields as talhelper does",
+        'see "firesteel status" before the first up',
+      );
+    }
     const own = { ...found.settings };
     for (const [key, names] of Object.entries(entry.unknown)) {
       own[key] = {
@@ -151,7 +159,7 @@ async function bundleOf(file: string, { environment, references }: Context): Pro
     throw new UserError(
       `${file}:1:1: no talsecret file is beside it; leave out --store-secrets, or put the file there`,
     );
-  return readBundle(found, (text) => references.fill(environment.expand(text, () => at, false)) ?? text);
+  return readBundle(found, (text) => references.fill(environment.expand(text, () => at, "value")) ?? text);
 }
 
 export async function importTalhelper(

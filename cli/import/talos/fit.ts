@@ -15,12 +15,15 @@ export interface Fit {
   readonly subject: Subject;
   readonly settings: Settings;
   readonly patches: Attachment[];
+  /** Whether these were seen to give the target. */
+  readonly isExact: boolean;
 }
 
 interface Solution {
   readonly subject: Subject;
   readonly extra: Settings;
   readonly edits: readonly Edit[];
+  readonly isExact: boolean;
 }
 
 const MAX_ROUNDS = 6;
@@ -47,7 +50,7 @@ function chooseSettings(trial: Trial, subject: Subject, bare: JsonObject): { ext
 /** Talos merges some values in ways of their own. What comes out wrong is replaced whole, or else its parent is. */
 function solve(trial: Trial, subject: Subject): Solution {
   const bare = trial.render(subject, []);
-  if (!bare) return { subject, extra: {}, edits: [] };
+  if (!bare) return { subject, extra: {}, edits: [], isExact: false };
   const { extra, config } = chooseSettings(trial, subject, bare);
   const whole = new Set<string>();
   const first = edits(config, subject.target);
@@ -55,14 +58,14 @@ function solve(trial: Trial, subject: Subject): Solution {
     const result = trial.render(subject, documentsOf(list), extra);
     if (!result) break;
     const wrong = edits(result, subject.target);
-    if (wrong.length === 0) return { subject, extra, edits: list };
+    if (wrong.length === 0) return { subject, extra, edits: list, isExact: true };
     for (const { path } of wrong) {
       const shortest = path[0] === "v1alpha1" ? 3 : 1;
       const length = Math.max(Math.min(shortest, path.length), path.length - round);
       whole.add(idOf(path.slice(0, length)));
     }
   }
-  return { subject, extra, edits: first };
+  return { subject, extra, edits: first, isExact: false };
 }
 
 function attachments(list: readonly Edit[], stem: string, scope: Attachment["scope"]): Attachment[] {
@@ -108,10 +111,11 @@ export function fit(trial: Trial, subjects: readonly Subject[]): Fit[] {
     ],
     worker: [...attachments(global, "global", "cluster"), ...attachments(byRole.worker, "worker", "group")],
   };
-  return solutions.map(({ subject, extra, edits: all }) => {
+  return solutions.map(({ subject, extra, edits: all, isExact }) => {
     const own = without(all, [...global, ...byRole[subject.role]]);
     return {
       subject,
+      isExact,
       settings: { ...subject.settings, ...extra },
       patches: [...shared[subject.role], ...attachments(own, subject.name, "node")],
     };

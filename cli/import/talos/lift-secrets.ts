@@ -1,5 +1,6 @@
 // Finds the secrets in a Talos config, and puts references in their place.
 import { type Location, Problems } from "../../../components/spec/problems.js";
+import { mapStrings } from "../../../components/spec/references.js";
 import { isJsonObject, type Json } from "../../../components/spec/tree.js";
 import { parseYaml } from "../../../components/spec/yaml.js";
 import { slug } from "../draft.js";
@@ -13,10 +14,19 @@ const SECRET_NAME = new RegExp(`(?:${WORD}|(?:^|[-_])(?<!public.)(?:key|pass|psk
 const HARMLESS = /^(true|false|(\/[a-z][a-z\d._-]*)+|\$[({]\w+[)}])?$/;
 const KEY_TEXT = /PRIVATE KEY-----|AGE-SECRET-KEY-|:\/\/[^\s/:@]{1,200}:[^\s/@]{1,500}@/;
 const ASSIGNMENT = new RegExp(
-  `(?:${WORD}|\\bauth|_key)["']?[ \\t]{0,40}[:=][ \\t]{0,40}["']?(?!true\\b|false\\b|[/{\\[$])[^\\s"']{3}|^MONITOR( \\S+){5}`,
+  `(?:${WORD}|\\b(?:auth|pass|psk)|_key|key-data)["']?[ \\t]{0,40}[:=][ \\t]{0,40}["']?(?!true\\b|false\\b|[{\\[$]|/[\\w./-]{0,200}(?![\\w./+=-]))[^\\s"']{3}|^MONITOR( \\S+){5}`,
   "im",
 );
 const KEY_HOLDERS = new Set(["ca", "aggregatorCA", "serviceAccount", "clientIdentity", "issuingCA"]);
+
+const BASE64_PEM = /LS0tLS1CRUdJTi[A-Za-z\d+/]{46}/g;
+
+function holdsKey(text: string): boolean {
+  return KEY_TEXT.test(text) || (text.match(BASE64_PEM) ?? []).some((start) => KEY_TEXT.test(atob(start)));
+}
+
+const holdsCredential = (text: string): boolean =>
+  holdsKey(text) || ASSIGNMENT.test(text) || /\bkind"?: *"?Secret\b/.test(text);
 
 /** Whether the name of a variable says that it holds a secret. */
 export const isSecretName = (name: string): boolean => SECRET_NAME.test(name);
@@ -28,19 +38,20 @@ interface Site {
   readonly owner: string;
 }
 
-/** Only the values of its Secrets go, each as it is spelled, so that joining them gives the same bytes. */
+/** Only single values go, each as it is spelled, so that joining them gives the same bytes. */
 function liftFromManifest(text: string, owner: string, references: References): string {
   let previous = "";
   return editScalars(text, ({ raw, value, path, isKey, kind }) => {
     if (isKey) return raw;
     const key = String(path.at(-1));
-    const isData = kind === "Secret" && path.length === 2 && /^(data|stringData)$/.test(String(path[0]));
+    const isData = kind === "Secret" && /^(data|stringData)$/.test(String(path.at(-2)));
     const isVariable = key === "value" && path.at(-2) === "env" && isSecretName(previous);
-    const isInside =
-      kind === "ConfigMap" && ((isSecretName(key) && !/taint|label/.test(key)) || ASSIGNMENT.test(value));
+    // Outside a ConfigMap, `key` is that of a selector or a toleration.
+    const isNamed = isSecretName(key) && !/taint|label/.test(key) && (key !== "key" || kind === "ConfigMap");
+    const isInside = kind !== "CustomResourceDefinition" && (isNamed || holdsCredential(value));
     const name = isVariable ? previous : key;
     previous = value;
-    const isSecret = isData || isVariable || isInside || KEY_TEXT.test(value);
+    const isSecret = isData || isVariable || isInside || holdsKey(value);
     return isSecret && !HARMLESS.test(value) ? references.lift(slug(`${owner}-${name}`), raw) : references.escape(raw);
   });
 }
@@ -52,9 +63,11 @@ function liftText(text: string, { keys: [key = "", parent = ""], owner }: Site, 
   }
   const [, name = "", value = ""] = /^([\w.-]+)=(.*)$/.exec(text) ?? [];
   if (isSecretName(name) && !HARMLESS.test(value)) return `${name}=${references.lift(slug(name), value)}`;
-  const isSecretKey = key === "key" ? KEY_HOLDERS.has(parent) : key === "auth" || isSecretName(key);
-  const isSecret = isSecretKey || KEY_TEXT.test(text) || ASSIGNMENT.test(text) || /\bkind"?: *"?Secret\b/.test(text);
-  return isSecret ? references.lift(slug(`${owner || parent}-${key}`), text) : references.escape(text);
+  const label = key === "value" ? owner : key;
+  const isSecretKey = key === "key" ? KEY_HOLDERS.has(parent) : label === "auth" || isSecretName(label);
+  return isSecretKey || holdsCredential(text)
+    ? references.lift(slug(`${owner || parent}-${key}`), text)
+    : references.escape(text);
 }
 
 /** A copy with references in place of its secrets. `isKnown` tells the texts that are references already. */
@@ -72,11 +85,22 @@ export function liftSecrets(config: Json, references: References, isKnown: (text
   return visit(config, { keys: [], owner: "" });
 }
 
+function namesOfSecrets(lift: (references: References) => unknown): string[] {
+  const found = new References();
+  lift(found);
+  return [...found.secrets.keys()].filter((name) => name !== "dollar");
+}
+
+/** Whether a text is or holds a secret, by its look and by the keys that lead to it, innermost first. */
+export function looksSecret(text: string, keys: readonly string[]): boolean {
+  return namesOfSecrets((found) => liftText(text, { keys, owner: "" }, found)).length > 0;
+}
+
 /** What the source has in the clear stays so, with a warning. */
 export function warnOfClearSecrets(value: Json, at: Location, problems: Problems): void {
-  const found = new References();
-  liftSecrets(value, found, holdsReference);
-  const names = [...found.secrets.keys()].filter((name) => name !== "dollar").join(", ");
+  // A reference on one line of a file says nothing of its other lines.
+  const rest = mapStrings(value, (text) => (text.includes("\n") ? text.replace(/\$\{secret:[\w.-]+\}/g, "") : text));
+  const names = namesOfSecrets((found) => liftSecrets(rest, found, holdsReference)).join(", ");
   if (!names) return;
   problems.warn(
     at,

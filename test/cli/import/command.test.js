@@ -35,6 +35,15 @@ test("every file in the way is named, and nothing is written", async () => {
   expect(filesIn(cwd)).toEqual(before);
 });
 
+test("a folder is refused in which a patch would apply by its name", async () => {
+  const patches = { "out/patches/Global.yml": "machine: {}", "out/patches/worker.yaml": "", "out/patches/x.yaml": "a" };
+  const cwd = scratch({ ...fixture("omni"), ...patches });
+  const before = filesIn(cwd);
+  const { status, stderr } = await firesteel(["import", "omni", "template.yaml", "--out", "out"], { cwd });
+  expect([status, stderr.match(/^\S+(?= would apply)/gm)]).toEqual([1, ["out/patches/Global.yml"]]);
+  expect(filesIn(cwd)).toEqual(before);
+});
+
 test.each([
   ["import talhelper talconfig.yaml", 2, "--out"],
   ["import omni t.yaml --out o --endpoint http://a", 2, "not an https:// URL"],

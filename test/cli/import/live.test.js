@@ -171,12 +171,24 @@ describe.skipIf(!program)("importing running configs", () => {
   test("secrets in a config become references, and text that looks like one stays text", async () => {
     const contents =
       'apiVersion: v1\nkind: Secret\nmetadata: {name: s3}\nstringData:\n  id: "hidden-1"\n  pem: |\n    hidden-2\n---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shown}\n';
+    const pem = btoa("-----BEGIN EC PRIVATE KEY-----\nAAAAAAAAAAAAAAAAAAAAAAAA");
+    const list = `apiVersion: v1
+kind: List
+items:
+  - {kind: Secret, metadata: {name: a}, data: {a: hidden-9}}
+  - {kind: HelmChart, metadata: {name: b}, spec: {valuesContent: "adminPassword: hidden-10", set: {token: hidden-11}}}
+  - {kind: Pod, metadata: {name: c}, spec: {tolerations: [{key: shown}], containers: [{args: [--token=hidden-12]}]}}
+`;
+    const pod = { name: "a", env: [{ name: "DB_PASSWORD", value: "hidden-13" }] };
+    const file = (content, index) => ({ path: `/var/${index}`, op: "create", permissions: 0o600, content });
     const patch = {
       machine: {
+        pods: [{ apiVersion: "v1", kind: "Pod", spec: { containers: [pod] } }],
         env: { https_proxy: "http://user:hidden-3@proxy.example" },
         registries: { config: { "registry.example": { auth: { username: "me", password: "hidden-4" } } } },
         files: [
           { path: "/var/a", op: "create", permissions: 0o600, content: "user = me\npassword = hidden-5\n" },
+          ...[`hidden: ${pem}`, "PrivateKey = /hidden+14=\n", "token = /run/shown\n"].map(file),
           {
             path: "/var/b",
             op: "create",
@@ -188,7 +200,12 @@ describe.skipIf(!program)("importing running configs", () => {
           ephemeral: { provider: "luks2", keys: [{ slot: 0, static: { passphrase: "hidden-6" } }] },
         },
       },
-      cluster: { inlineManifests: [{ name: "s3", contents }] },
+      cluster: {
+        inlineManifests: [
+          { name: "s3", contents },
+          { name: "list", contents: list },
+        ],
+      },
     };
     const documents = [
       {
@@ -202,7 +219,7 @@ describe.skipIf(!program)("importing running configs", () => {
     const result = await faithful([machine(11, "cp1", generate("controlplane", { patches: [patch, ...documents] }))]);
     const everything = JSON.stringify([result.written, result.notes]);
     expect(everything).not.toContain("hidden");
-    expect(everything.match(/shown/g)).toHaveLength(2);
+    expect(everything.match(/shown/g)).toHaveLength(4);
     expect(result.secrets["ts-authkey"]).toBe("hidden-7");
   });
 

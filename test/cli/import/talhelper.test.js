@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { importTalhelper } from "../../../cli/import/talhelper/index.js";
 import { joinConfig } from "../../../components/talos/index.js";
-import { bundleText, generateBundle } from "../../../providers/pki/bundle.js";
+import { bundleText } from "../../../providers/pki/bundle.js";
+import { quickBundle } from "../../support/bundle.js";
 import { edit, toYaml } from "../../support/cluster.js";
 import { sops, sopsKey } from "../secrets/sops-support.js";
 import { fixture, imported } from "./support.js";
@@ -237,8 +238,48 @@ test("a talenv line that cannot be read is reported, and costs only itself", asy
   expect(machineOf(result).env).toEqual({ A: "a#b", B: "x\n$A", C: '"a#b"' });
 });
 
+test("a variable that stands where a secret does is one, whatever its name", async () => {
+  vi.stubEnv("PAT", "hidden-1").stubEnv("PROXY", "http://me:hidden-2@proxy.example").stubEnv("WG", "hidden-3");
+  const patch = {
+    machine: { env: { https_proxy: "$PROXY" }, registries: { config: { r: { auth: { password: "$PIN" } } } } },
+  };
+  const operation = { op: "add", path: "/machine/env/API_TOKEN", value: "$PAT" };
+  const controlPlane = {
+    extensionServices: [{ name: "a", environment: ["API_TOKEN=${PAT}", "ZONE=${ZONE}"] }],
+    machineFiles: [{ path: "/var/a", op: "create", content: "@a.conf" }],
+  };
+  const files = { "talenv.yaml": "PIN: 98765\nZONE: a\n", "a.conf": "PrivateKey = ${WG}\n" };
+  const result = await small({ patches: [toYaml(patch), toYaml([operation])], controlPlane }, files);
+  expect([result.notes, result.left]).toEqual([[], []]);
+  expect(JSON.stringify(result.written)).not.toMatch(/hidden|98765/);
+  expect(Object.keys(result.secrets).sort()).toEqual(["PAT", "PIN", "PROXY", "WG"]);
+  expect(machineOf(result)).toMatchObject({
+    registries: { config: { r: { auth: { password: "98765" } } } },
+    files: [{ content: "PrivateKey = hidden-3\n" }],
+  });
+});
+
+test("a long variable is whole inside another, and values that double are refused", async () => {
+  const long = "x".repeat(5000);
+  const patches = ["machine:\n  env: {B: $B}\n"];
+  expect(machineOf(await small({ patches }, { "talenv.yaml": `A: ${long}\nB: $A\n` })).env.B).toBe(long);
+  const { errors } = await small({ patches }, { "talenv.yaml": `B: ${long}\n${"B: $B$B\n".repeat(40)}` });
+  expect(errors[0]).toMatch(/^talenv.yaml:5:1: variables add more than the limit/);
+});
+
+test("a disk's long serial number and a patch's yes keep their meaning", async () => {
+  const node = { ...NODE, installDisk: undefined, installDiskSelector: { serial: "SERIAL" } };
+  const talconfig = toYaml(
+    edit(BASE, { nodes: [node], patches: ["machine:\n  install:\n    wipe: no\ndebug: yes\n"] }),
+  );
+  const result = await talhelper({ "talconfig.yaml": talconfig.replace("SERIAL", "12345678901234567891") });
+  expect(result.left).toEqual([]);
+  expect(machineOf(result).install).toMatchObject({ wipe: false, diskSelector: { serial: "12345678901234567891" } });
+  expect(configOf(result).v1alpha1.debug).toBe(true);
+});
+
 test("the talsecret file gives the bundle, with its variables filled in", async () => {
-  const bundle = await generateBundle();
+  const bundle = await quickBundle();
   const files = {
     "talconfig.yaml": toYaml(BASE),
     "talsecret.yaml": bundleText(bundle).replace(bundle.cluster.secret, "${CLUSTER_SECRET}"),
@@ -289,6 +330,42 @@ describe.skipIf(!sops)("encrypted files", () => {
       certSANs: ["cp.hidden.example"],
       files: [{ content: "hidden-bytes\n" }],
     });
+  });
+
+  test("they are read as talhelper reads them", async () => {
+    vi.stubEnv("SOPS_AGE_KEY", key.identity);
+    const auth = (password) => ({
+      apiVersion: "v1alpha1",
+      kind: "RegistryAuthConfig",
+      name: `r${password}`.slice(0, 2),
+      username: "me",
+      password,
+    });
+    const result = await small(
+      { patches: ["@pin.yaml", "machine:\n  env: {URL: $URL}\n"], controlPlane: { extraManifests: ["m.yaml"] } },
+      {
+        "talenv.sops.yaml": key.encrypt("e.yaml", "HOST: a.example\nURL: https://${HOST}/x\n"),
+        "pin.yaml": key.encrypt("p.yaml", toYaml(auth(98765))),
+        "m.yaml": key.encrypt("m.yaml", toYaml(auth('a$$b$c{{"{{"}}'))),
+      },
+    );
+    expect([result.notes, result.left]).toEqual([[], []]);
+    expect(JSON.stringify(result.written)).not.toContain("98765");
+    expect(configOf(result)).toMatchObject({
+      v1alpha1: { machine: { env: { URL: "https://a.example/x" } } },
+      "RegistryAuthConfig/r9": { password: "98765" },
+      "RegistryAuthConfig/ra": { password: "a$$b$c{{" },
+    });
+  });
+
+  test("a Go template in one is reported, and not stored as a secret's value", async () => {
+    vi.stubEnv("SOPS_AGE_KEY", key.identity);
+    const patch = key.encrypt("p.yaml", toYaml({ machine: { env: { A: "{{ .Debug }}" } } }));
+    const { notes, left } = await small({ patches: ["@p.yaml"] }, { "p.yaml": patch });
+    expect([notes, left]).toEqual([
+      [expect.stringMatching(/^p.yaml:1:1: .*Go template/)],
+      [expect.stringContaining("blank")],
+    ]);
   });
 
   test("without the key, each is reported and the rest is imported", async () => {
