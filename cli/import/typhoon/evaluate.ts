@@ -5,7 +5,7 @@ import type { TFExpressionSyntaxTree } from "@cdktf/hcl2json";
 import { Problems } from "../../../components/spec/problems.js";
 import { isJsonObject, type Json, type JsonObject } from "../../../components/spec/tree.js";
 import { readText } from "../../../components/spec/yaml.js";
-import { type Expression, isText, parseExpression } from "./expression.js";
+import { type Expression, parseExpression } from "./expression.js";
 import { entriesOf, FUNCTIONS, listOf, operate, pick, text, Unknown } from "./functions.js";
 import type { Configuration } from "./terraform.js";
 
@@ -99,8 +99,10 @@ export class Evaluator {
       case "index":
         return pick(await this.evaluate(children[0], scope), text(await this.evaluate(children[1], scope)));
     }
-    if (isText(expression)) return expression.meta.value;
-    if (expression.type === "literalValue") return JSON.parse(expression.meta.value.replace(/^0+(?=\d)/, ""));
+    if (expression.type === "literalValue") {
+      const { type, value } = expression.meta;
+      return type === "string" ? value : JSON.parse(value.replace(/^0+(?=\d)/, ""));
+    }
     if (expression.type === "function") {
       const values = await this.all(children, scope);
       const spread = expression.meta.expandedFinalArgument ? listOf(values.pop()) : [];
@@ -110,7 +112,7 @@ export class Evaluator {
     if (expression.type === "object") return this.object(expression.meta.items, scope);
     if (expression.type === "binaryOp") return operate(operatorOf(expression), await this.all(children, scope));
     if (expression.type !== "scopeTraversal" && expression.type !== "relativeTraversal") throw unsupported();
-    const keys = expression.meta.traversal.map(({ segment }) => segment.replace(/^"|"$/g, ""));
+    const keys = expression.meta.traversal.map(({ segment = "" }) => segment.replace(/^"|"$/g, ""));
     if (expression.type === "relativeTraversal") return keys.reduce(pick, await this.evaluate(children[0], scope));
     const [root = "", name = "", ...rest] = keys;
     return Object.hasOwn(scope, root)

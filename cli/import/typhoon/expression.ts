@@ -14,14 +14,11 @@ export async function parseExpression(source: string): Promise<Expression> {
   return tree;
 }
 
-export const isText = (part: Expression): part is TFExpressionSyntaxTree.LiteralValueExpression =>
-  part.type === "literalValue" && part.meta.type === "string";
-
 /** The parser gives a piece of text as it is written. */
 function decodeTexts(expression: Expression, source: Buffer, isQuoted: boolean): void {
   const { children, range } = expression;
   const at = (offset: number, length: number): string => source.toString("utf8", offset, offset + length);
-  if (isText(expression)) {
+  if (expression.type === "literalValue" && expression.meta.type === "string") {
     let text = expression.meta.value;
     // A ~ takes away the white space beside it, as far as the end of a line.
     if (at(range.start.byte - 2, 2) === "~}") text = text.replace(/^[ \t]*\n?/, "");

@@ -28,6 +28,9 @@ export interface Configuration {
 /** What can hold values too: JSON, overrides, and the files for -var-file. */
 const UNREAD = /\.tf(vars)?(\.json)?$/;
 
+/** Operators on one line. Each link of a chain such as `a.b + c` is a level for the parser. */
+const MAX_CHAIN = 2000;
+
 /** The parser recurses without a limit of its own. */
 export function isTooDeep(text: string): boolean {
   let depth = 0;
@@ -35,6 +38,7 @@ export function isTooDeep(text: string): boolean {
     depth = Math.max(0, depth + ("[({".includes(mark) ? 1 : -1));
     if (depth > LIMITS.depth) return true;
   }
+  if (text.split("\n").some((line) => (line.match(/[-+*%?.&|[]/g)?.length ?? 0) > MAX_CHAIN)) return true;
   return /([-!]\s*){64}/.test(text.replace(/^\s*(#|\/\/).*/gm, "").replace(/-{3,}/g, ""));
 }
 

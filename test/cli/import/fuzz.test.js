@@ -5,10 +5,13 @@ import { expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { importOmni } from "../../../cli/import/omni/index.js";
 import { importTalhelper } from "../../../cli/import/talhelper/index.js";
+import { Evaluator } from "../../../cli/import/typhoon/evaluate.js";
+import { FUNCTIONS, Unknown } from "../../../cli/import/typhoon/functions.js";
 import { importTyphoon } from "../../../cli/import/typhoon/index.js";
 import { fixture, imported } from "./support.js";
 
 const RUNS = Number(process.env.FUZZ_RUNS ?? 24);
+const SEED = Number(process.env.FUZZ_SEED ?? 8);
 const TEXTS = [
   "",
   " ",
@@ -86,25 +89,65 @@ const otherArgument = (text) =>
       return text.replace(lines[index % lines.length], (line) => `${line.split("=")[0]}= ${value}`);
     });
 
+const talhelper = (source, problems) => importTalhelper(join(source, "talconfig.yaml"), {}, problems);
+const omni = (source, problems) => importOmni(join(source, "template.yaml"), {}, problems);
+const typhoon = (source, problems) => importTyphoon(join(source, "cluster.tf"), problems);
+
 test.each([
-  ["talhelper-legacy", "talconfig.yaml", otherValues, (file, problems) => importTalhelper(file, {}, problems), RUNS],
-  ["talhelper", "talconfig.yaml", otherValues, (file, problems) => importTalhelper(file, {}, problems), RUNS / 4],
-  ["omni", "template.yaml", otherValues, (file, problems) => importOmni(file, {}, problems), RUNS],
-  ["typhoon", "cluster.tf", otherArgument, importTyphoon, RUNS],
-])("%s", async (name, main, otherStructure, read, numRuns) => {
+  ["talhelper-legacy", "talconfig.yaml", otherValues, talhelper, RUNS],
+  ["talhelper", "talconfig.yaml", otherValues, talhelper, RUNS / 4],
+  ["talhelper", "talenv.yaml", otherText, talhelper, RUNS / 8],
+  ["talhelper", "patches/global/kubelet.yaml", otherValues, talhelper, RUNS / 8],
+  ["omni", "template.yaml", otherValues, omni, RUNS],
+  ["typhoon", "cluster.tf", otherArgument, typhoon, RUNS],
+])("%s, %s", async (name, main, otherStructure, read, numRuns) => {
   const files = fixture(name);
   const texts = fc.oneof({ arbitrary: otherStructure(files[main]), weight: 3 }, otherText(files[main]));
   await fc.assert(
     fc.asyncProperty(texts, async (text) => {
-      const {
-        errors,
-        notes,
-        left = [],
-        file,
-      } = await imported({ ...files, [main]: text }, (source, problems) => read(join(source, main), problems));
+      const { errors, notes, left = [], file } = await imported({ ...files, [main]: text }, read);
       for (const line of [...errors, ...notes, ...left]) expect(line).toMatch(/^[^:]*:\d+:\d+: \S/);
       expect(errors.length > 0 || "groups" in file).toBe(true);
     }),
-    { numRuns, seed: Number(process.env.FUZZ_SEED ?? 8), endOnFailure: true },
+    { numRuns, seed: SEED, endOnFailure: true },
   );
+});
+
+test("a Terraform template gives a value, or says why it cannot", async () => {
+  const atoms = [
+    "1",
+    "007",
+    "1e999",
+    "null",
+    "true",
+    "a",
+    "a.b",
+    "a[0]",
+    "local.a",
+    '""',
+    '"é\\n\\UFFFFFFFF"',
+    "[]",
+    "{}",
+  ];
+  const { expression } = fc.letrec((tie) => ({
+    expression: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom(...atoms),
+      fc
+        .tuple(
+          fc.constantFrom(
+            ...[...FUNCTIONS.keys()].flatMap((name) => [`${name}()`, `${name}(X)`, `${name}(X, Y...)`]),
+            ...["[X, Y]", "{ (X) = Y }", "X[Y]", "X + Y", "X == Y", "X ? Y : X", "[for a, b in X : Y]", '"${X}b${~Y}"'],
+          ),
+          tie("expression"),
+          tie("expression"),
+        )
+        .map(([form, x, y]) => form.replace(/X|Y/g, (name) => (name === "X" ? x : y))),
+    ),
+  }));
+  const evaluator = new Evaluator({ locals: new Map(), variables: new Map() });
+  for (const each of fc.sample(expression, { seed: SEED, numRuns: RUNS * 4 })) {
+    const result = await evaluator.value(`\${${each}}`, { a: [{ b: 1 }] }).catch((error) => error);
+    expect(result instanceof Error ? result instanceof Unknown : result !== undefined, `${each}: ${result}`).toBe(true);
+  }
 });

@@ -149,6 +149,7 @@ test.each([
   ["os_channel  ", "os_channel = = ", /^cluster.tf:6:\d+: not valid Terraform/],
   ["flatcar-linux", "fedora-coreos", /^cluster.tf:1:1: no module here/],
   [NAME, `= ${"[".repeat(100_000)}`, /^cluster.tf:1:1: nested deeper than the limit/],
+  [NAME, `= a${".b".repeat(50_000)}`, /^cluster.tf:1:1: nested deeper than the limit/],
 ])("a faulty file is refused (%#)", async (from, to, error) => {
   expect((await changed(from, to)).errors).toEqual([expect.stringMatching(error)]);
 });
