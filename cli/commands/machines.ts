@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { UserError } from "../../components/spec/problems.js";
 import type { MachineRecord, Profiles, StoreSettings } from "../../providers/boot/profiles.js";
 import type { UnknownMachine } from "../../providers/boot/unknown.js";
+import { table } from "../table.js";
 
 interface Flags {
   file?: string;
@@ -60,8 +61,8 @@ Examples:
 async function storeOf(command: Command, { file, dataPath, keyFile }: Flags): Promise<StoreSettings> {
   if (!file === !dataPath) command.error("error: give either a cluster file or --data-path");
   if (!file) return { directory: dataPath };
-  const { loadOrFail } = await import("../load.js");
-  const store = loadOrFail(file).roster.settings.boot?.store;
+  const { loadAdjusted } = await import("../adjusted.js");
+  const store = loadAdjusted(file).roster.settings.boot?.store;
   if (!store) throw new UserError(`${file} has no boot section, and so no store`);
   const withKey = <T extends object>(tls: T | undefined): T | undefined =>
     tls && { ...tls, ...(keyFile && { key: keyFile }) };
@@ -97,20 +98,16 @@ async function list(profiles: Profiles, { json }: Flags): Promise<void> {
     const known = records.map(({ profile: { name, owner, macs }, state }) => ({ name, owner, macs, state }));
     console.log(JSON.stringify({ known, unknown }, null, 2));
   } else {
-    console.log(records.length > 0 ? table(records) : "No machine has a profile.");
+    console.log(records.length > 0 ? machineTable(records) : "No machine has a profile.");
     if (unknown.length > 0) console.log("\n# Unknown machines. To adopt one, paste its line under a group's nodes:");
     for (const machine of unknown) console.log(pasteLine(machine));
   }
   if (faults.length > 0) throw new UserError(faults.join("\n"));
 }
 
-function table(records: readonly MachineRecord[]): string {
-  const rows = [
-    ["NAME", "STATE", "OWNER", "MAC"],
-    ...records.map(({ profile, state }) => [profile.name, state, profile.owner, profile.macs.join(" ") || "-"]),
-  ];
-  const widths = [0, 1, 2].map((column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  return rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ")).join("\n");
+function machineTable(records: readonly MachineRecord[]): string {
+  const rows = records.map(({ profile, state }) => [profile.name, state, profile.owner, profile.macs.join(" ") || "-"]);
+  return table([["NAME", "STATE", "OWNER", "MAC"], ...rows]).join("\n");
 }
 
 function pasteLine({ mac, address, serial, uuid, arch, lastSeen }: UnknownMachine): string {

@@ -1,11 +1,10 @@
 // The checks of `firesteel doctor`, in order. None changes anything.
 import pLimit from "p-limit";
-import { buildCluster } from "../../components/plan/build.js";
 import type { RosterRecord } from "../../components/plan/records.js";
-import { Problems, UserError } from "../../components/spec/problems.js";
+import { UserError } from "../../components/spec/problems.js";
 import type { BootEntry } from "../../components/spec/renderer.js";
 import type { Fleet } from "../../providers/rollout/fleet.js";
-import { loadOrFail } from "../load.js";
+import { loadAdjusted } from "../adjusted.js";
 import { withProgress } from "../progress.js";
 import { enterProject, openFleet, readStack, type StackOptions } from "../stack.js";
 import { readWanted } from "../status/wanted.js";
@@ -23,12 +22,7 @@ interface Patient {
 }
 
 function fromFile(file: string): Patient {
-  const written = loadOrFail(file);
-  // As in the Pulumi program: inside a lab, this points every address at the lab.
-  const hook = process.env.FIRESTEEL_ADJUST;
-  const problems = new Problems();
-  const { roster, nodes } = hook ? buildCluster(require(hook).adjust(written.spec), problems) : written;
-  problems.throwIfErrors();
+  const { roster, nodes } = loadAdjusted(file);
   return { roster, entries: nodes.flatMap(({ rendered }) => rendered.boot ?? []), findings: [] };
 }
 

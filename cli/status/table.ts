@@ -1,4 +1,5 @@
 import { someOf } from "../../components/plan/consequence.js";
+import { table } from "../table.js";
 import type { NodeReport } from "./inspect.js";
 
 function versionCell({ wanted, actual }: NodeReport["version"]): string {
@@ -10,17 +11,7 @@ export function statusTable(reports: readonly NodeReport[], unlisted: readonly s
     ...[name, group, address, versionCell(version), versionCell(kubernetesVersion), health],
     drift ? someOf(drift, 2) || "none" : "?",
   ]);
-  const all = [["NODE", "GROUP", "ADDRESS", "VERSION", "KUBERNETES", "HEALTH", "DRIFT"], ...rows];
-  const widths = all.reduce<number[]>(
-    (most, row) => row.map((cell, index) => Math.max(cell.length, most[index] ?? 0)),
-    [],
-  );
-  const lines = all.map((row) =>
-    row
-      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
-      .join("  ")
-      .trimEnd(),
-  );
+  const lines = table([["NODE", "GROUP", "ADDRESS", "VERSION", "KUBERNETES", "HEALTH", "DRIFT"], ...rows]);
   const notes = reports.flatMap(({ name, detail, drift }) => [
     ...(detail ? [`${name}: ${detail}`] : []),
     ...(drift && drift.length > 2 ? [`${name} differs in: ${drift.join(", ")}`] : []),

@@ -31,7 +31,7 @@ export interface RestoreOptions extends Absences {
 const NOTE_FORMAT = 1;
 
 function fateOf({ node, state, isRunning }: Finding): string {
-  if (state === "blank") return "is installed anew";
+  if (state === "blank") return "is installed anew, which erases its disk";
   if (state === "empty") return "has no etcd data";
   if (state === "left out") return "is left out; wipe it before it runs again";
   const loss = isRunning ? "" : "; its etcd is not running, so NO COPY of that data can be saved first";
