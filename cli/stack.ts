@@ -88,9 +88,12 @@ export interface StackState {
   readonly roster?: RosterRecord | undefined;
 }
 
+/** How Pulumi marks a secret, and its other special values. Any resource may have a property named `plaintext`. */
+const SIGNATURE_KEY = "4dabf18193072939515e22adb298388d";
+
 export async function readStack(options: StackOptions = {}): Promise<StackState> {
-  const opened = (_: string, value: { plaintext?: unknown }): unknown =>
-    typeof value?.plaintext === "string" ? JSON.parse(value.plaintext) : value;
+  const opened = (_: string, value: Record<string, string> | null): unknown =>
+    value?.[SIGNATURE_KEY] && value.plaintext ? JSON.parse(value.plaintext) : value;
   const resources: ResourceState[] =
     JSON.parse(await pulumi(["stack", "export", "--show-secrets"], options), opened).deployment?.resources ?? [];
   const formats = resources.map(({ type, outputs }) => (type.startsWith(TYPE_PREFIX) && Number(outputs?.format)) || 0);

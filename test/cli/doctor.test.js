@@ -114,24 +114,18 @@ test.each([
   expect(lineOf(judgeMachine(node, { state, detail: "" }, history))).toMatch(line);
 });
 
-test.skipIf(!pulumi)(
-  "in the lab, doctor and machines take a file's server, store and machines to be the lab's",
-  async () => {
-    const nodes = { w2: { netboot: false }, w3: { paused: true } };
-    const lab = await openLab(cluster({ workers: 3, groups: { workers: { nodes } } }), { faults: ["w2:dead"] });
-    const { status, stdout, stderr } = await lab.firesteel(["doctor", lab.file]);
-    expect(stdout).toMatch(/^ok +Pulumi language host/m);
-    expect(stdout).toMatch(/^ok +boot server: http:\/\/127\.0\.0\.1:/m);
-    expect(stdout).toMatch(/^ok +boot assets: all [1-9]/m);
-    expect(stdout).toMatch(/^note +w1: .* first network boot/m);
-    expect(stdout).toMatch(/^fault +w2: it does not answer/m);
-    expect(stdout).toMatch(/^note +w3: it is paused/m);
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/^1 thing to fix\n$/m)]);
-
-    await (await open({ directory: lab.env.FIRESTEEL_LAB_STORE })).put(profile(1), "installed");
-    expect((await lab.firesteel(["machines", lab.file])).stdout).toMatch(/^node1 +installed/m);
-  },
-);
+test.skipIf(!pulumi)("in the lab, a file is checked against the lab's server and machines", async () => {
+  const nodes = { w2: { netboot: false }, w3: { paused: true } };
+  const lab = await openLab(cluster({ workers: 3, groups: { workers: { nodes } } }), { faults: ["w2:dead"] });
+  const { status, stdout, stderr } = await lab.firesteel(["doctor", lab.file]);
+  expect(stdout).toMatch(/^ok +Pulumi language host/m);
+  expect(stdout).toMatch(/^ok +boot server: http:\/\/127\.0\.0\.1:/m);
+  expect(stdout).toMatch(/^ok +boot assets: all [1-9]/m);
+  expect(stdout).toMatch(/^note +w1: .* first network boot/m);
+  expect(stdout).toMatch(/^fault +w2: it does not answer/m);
+  expect(stdout).toMatch(/^note +w3: it is paused/m);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/^1 thing to fix\n$/m)]);
+});
 
 test.skipIf(isQuick || !pulumi)(
   "in the lab, a stack is checked before its first up, after it, and in trouble",
@@ -145,6 +139,8 @@ test.skipIf(isQuick || !pulumi)(
     const up = await lab.pulumi(["up", "--yes", "--skip-preview"]);
     expect(up.status, up.output).toBe(0);
     expect(await doctor()).toEqual([0]);
+    // The file names a store of its own, which a lab never touches.
+    expect((await lab.firesteel(["machines", lab.file])).stdout).toMatch(/^cp1 +installed/m);
 
     await lab.setFault("w1", "dead");
     lab.edit(mixedCluster({ nmae: "x" }));

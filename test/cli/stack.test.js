@@ -29,6 +29,12 @@ test("a newer state is refused, and another provider's format is none of ours", 
   expect(state.roster.settings.name).toBe("mercury");
 });
 
+test("secrets are opened once, also under a property that is itself named plaintext", async () => {
+  const secret = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", plaintext: '"hunter2"' };
+  const { resources } = await stateWith((all) => all.push({ type: "kms:index:Text", inputs: { plaintext: secret } }));
+  expect(resources.at(-1).inputs).toEqual({ plaintext: "hunter2" });
+});
+
 test("the inputs of another provider's resources do not hide the cluster", async () => {
   const vm = { type: "vm:index:Machine", inputs: { node: "pve1", config: { cores: 2 } } };
   const { resources } = await stateWith();
