@@ -5,7 +5,13 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
-import { type JoinCredentials, type NodeRecord, type RosterRecord, STATE_FORMAT } from "../components/plan/records.js";
+import {
+  type JoinCredentials,
+  type NodeRecord,
+  type RosterRecord,
+  refuseNewerState,
+} from "../components/plan/records.js";
+import { readRoster } from "../components/plan/stored-roster.js";
 import type { Bundle, Clients } from "../components/spec/bundle.js";
 import { UserError } from "../components/spec/problems.js";
 import { secretTexts } from "../components/spec/references.js";
@@ -76,8 +82,8 @@ export const ofKind = (resources: readonly ResourceState[], kind: string): Resou
   resources.filter((resource) => resource.type === TYPE_PREFIX + kind && !resource.delete);
 
 export function rosterIn(resources: readonly ResourceState[]): RosterRecord | undefined {
-  const { settings, nodes } = ofKind(resources, "Roster")[0]?.inputs ?? {};
-  return settings && nodes ? { settings: JSON.parse(settings), nodes: Object.values(JSON.parse(nodes)) } : undefined;
+  const { settings, nodes, shared } = ofKind(resources, "Roster")[0]?.inputs ?? {};
+  return settings && nodes ? readRoster({ settings, nodes, shared }) : undefined;
 }
 
 export interface StackState {
@@ -96,12 +102,8 @@ export async function readStack(options: StackOptions = {}): Promise<StackState>
     value?.[SIGNATURE_KEY] && value.plaintext ? JSON.parse(value.plaintext) : value;
   const resources: ResourceState[] =
     JSON.parse(await pulumi(["stack", "export", "--show-secrets"], options), opened).deployment?.resources ?? [];
-  const formats = resources.map(({ type, outputs }) => (type.startsWith(TYPE_PREFIX) && Number(outputs?.format)) || 0);
-  const newer = formats.find((format) => format > STATE_FORMAT);
-  if (newer)
-    throw new UserError(
-      `this stack's state is in format ${newer}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`,
-    );
+  for (const { type, inputs, outputs } of resources)
+    if (type.startsWith(TYPE_PREFIX)) [inputs, outputs].forEach(refuseNewerState);
   const [secrets, ...more] = ofKind(resources, "Secrets");
   if (more.length > 0) throw new UserError("the stack holds several clusters; these commands need a stack for each");
   const { bundle, clients } = secrets?.outputs ?? {};

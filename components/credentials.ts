@@ -2,7 +2,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { BuiltCluster } from "./plan/build.js";
 import { kubeconfig, talosconfig } from "./plan/client-configs.js";
-import { type JoinCredentials, STATE_FORMAT } from "./plan/records.js";
+import { JOIN_FORMAT, type JoinCredentials } from "./plan/records.js";
 import { type Bundle, type Clients, workerBundle } from "./spec/bundle.js";
 import type { Owner } from "./spec/model.js";
 import { ownerOf } from "./spec/owner.js";
@@ -29,7 +29,7 @@ export function talosconfigOf({ spec, roster }: BuiltCluster, clients: Clients):
 
 export function joinCredentialsOf({ spec, roster }: BuiltCluster, bundle: Bundle, clients: Clients): string {
   const owner = ownerOf({ ...spec, kubernetes: { ...spec.kubernetes, cni: roster.settings.cni } });
-  const credentials: JoinCredentials = { format: STATE_FORMAT, owner, bundle: workerBundle(bundle), clients };
+  const credentials: JoinCredentials = { format: JOIN_FORMAT, owner, bundle: workerBundle(bundle), clients };
   return JSON.stringify(credentials);
 }
 
@@ -37,9 +37,9 @@ export function joinCredentialsOf({ spec, roster }: BuiltCluster, bundle: Bundle
 export function ownerIn(joinCredentials: pulumi.Output<string>): pulumi.Output<Owner> {
   const owner = joinCredentials.apply((text) => {
     const { format, owner }: JoinCredentials = JSON.parse(text);
-    if (format > STATE_FORMAT)
+    if (format > JOIN_FORMAT)
       throw new pulumi.RunError(
-        `the owning stack exports format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade it here`,
+        `the owning stack exports format ${format}, and this firesteel knows ${JOIN_FORMAT}; upgrade it here`,
       );
     return owner;
   });

@@ -1,6 +1,6 @@
 // What the stubs in resources.ts load inside Pulumi's provider process.
 import type { dynamic } from "@pulumi/pulumi";
-import { STATE_FORMAT } from "../components/plan/records.js";
+import { refuseNewerState } from "../components/plan/records.js";
 import { UserError } from "../components/spec/problems.js";
 import { onCancel } from "./engine/cancel.js";
 import { onEngineExit } from "./engine/exit.js";
@@ -17,17 +17,6 @@ import { messageOf } from "./wait.js";
 onEngineExit(() => process.exit(1));
 onCancel(() => gate.close("the run was interrupted"));
 
-function refuseNewerState(args: readonly unknown[]): void {
-  for (const arg of args) {
-    const format = (arg as { format?: unknown } | undefined)?.format;
-    if (typeof format === "number" && format > STATE_FORMAT) {
-      throw new UserError(
-        `this stack's state is in format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`,
-      );
-    }
-  }
-}
-
 /** Pulumi prints an error's name and stack after some methods, and then its message. */
 function presentable(error: unknown, method: string): Error {
   const message = error instanceof UserError ? error.message : ((error as Error).stack ?? messageOf(error));
@@ -39,7 +28,7 @@ function guarded(provider: object): dynamic.ResourceProvider {
     name,
     async (...args: unknown[]) => {
       try {
-        refuseNewerState(args);
+        args.forEach(refuseNewerState);
         return await method(...args);
       } catch (error) {
         throw presentable(error, name);

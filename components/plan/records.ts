@@ -2,11 +2,22 @@
 
 import type { Bundle, Clients } from "../spec/bundle.js";
 import type { Arch, ClusterSpec, GroupSpec, ManifestSpec, NodeSpec, Os, Owner, Role } from "../spec/model.js";
+import { UserError } from "../spec/problems.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject } from "../spec/tree.js";
 
 /** The version of these records and of the providers' outputs. A newer one is refused. */
-export const STATE_FORMAT = 1;
+export const STATE_FORMAT = 2;
+
+/** @param stored a resource's inputs or outputs */
+export function refuseNewerState(stored: unknown): void {
+  const format = (stored as { format?: unknown } | undefined)?.format;
+  if (typeof format === "number" && format > STATE_FORMAT) {
+    throw new UserError(
+      `this stack's state is in format ${format}, and this firesteel knows ${STATE_FORMAT}; upgrade firesteel`,
+    );
+  }
+}
 
 /** A node apart from its config: the `node` input of a Machine, and an entry of the Roster. */
 export interface NodeRecord extends NodeFacts {
@@ -107,6 +118,9 @@ export interface ManifestsRecord {
   readonly manifests: readonly ManifestSpec[];
   readonly backup?: ClusterRecord["backup"];
 }
+
+/** Apart from STATE_FORMAT, since the stacks of one cluster are not upgraded together. */
+export const JOIN_FORMAT = 1;
 
 /** The `joinCredentials` output: what an owning stack hands to the stacks that join it. */
 export interface JoinCredentials {

@@ -3,6 +3,7 @@ import type { dynamic } from "@pulumi/pulumi";
 import { digestOf } from "../../components/plan/digest.js";
 import { type NodeRecord, type RosterRecord, STATE_FORMAT } from "../../components/plan/records.js";
 import { formatRefusal, pairNodes, reviewRoster } from "../../components/plan/refusals.js";
+import { readRoster, type StoredRoster, storedNodes } from "../../components/plan/stored-roster.js";
 import { UserError } from "../../components/spec/problems.js";
 import { hide } from "../redact.js";
 import { type Attempt, attemptOf, revisionOf } from "./attempts.js";
@@ -10,11 +11,9 @@ import { defined, failures, isKnown, type Run, reporter, runOf, toOptionalJson, 
 
 const MAX_DEPARTED = 4;
 
-export interface RosterInputs {
+/** The program gives whole records, and `check` takes out what they share. */
+interface RosterInputs extends StoredRoster {
   readonly cluster: string;
-  readonly settings: string;
-  /** NodeRecords by name. */
-  readonly nodes: string;
   /** For each node, a digest of its Machine's inputs and the secrets that they name. `check` makes one digest of them. */
   readonly revisions: string;
   /** The control planes' configs by name. Taken out by `check`. */
@@ -28,6 +27,10 @@ export interface RosterInputs {
   readonly attempts?: string | undefined;
   /** Added by `check`: the name of the control plane that is bootstrapped. */
   readonly founder?: string | undefined;
+  /** Added by `check`, as the inputs are saved even where the outputs stay as they are. */
+  readonly format?: number;
+  /** Added by `check`: of the inputs while their records were whole. */
+  readonly digest?: string;
 }
 
 interface Outputs {
@@ -42,12 +45,13 @@ interface Outputs {
   readonly registered: readonly string[];
 }
 
-export function rosterOf({ settings, nodes }: Partial<RosterInputs>): RosterRecord | undefined {
+function rosterOf({ settings, nodes, shared }: Partial<RosterInputs>): RosterRecord | undefined {
   if (settings === undefined || nodes === undefined || !isKnown(settings, nodes)) return undefined;
-  return { settings: JSON.parse(settings), nodes: Object.values(JSON.parse(nodes)) };
+  return readRoster({ settings, nodes, shared });
 }
 
-const inputsDigest = ({ settings, nodes, revisions }: RosterInputs): string => digestOf([settings, nodes, revisions]);
+const inputsDigest = ({ digest, settings, nodes, revisions }: RosterInputs): string =>
+  digest ?? digestOf([settings, nodes, revisions]);
 
 /** Notes in `run.attempts` each revision that this edit replaces. */
 function trackRevisions(run: Run, olds: Partial<RosterInputs>, news: RosterInputs, { nodes }: RosterRecord): string {
@@ -124,6 +128,9 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     return {
       inputs: defined({
         ...news,
+        ...storedNodes(after.nodes),
+        format: STATE_FORMAT,
+        digest: inputsDigest({ ...news, revisions }),
         revisions,
         attempts: toOptionalJson(run.attempts),
         founder,

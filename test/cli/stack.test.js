@@ -23,9 +23,9 @@ function wipe(resources) {
 }
 
 test("a newer state is refused, and another provider's format is none of ours", async () => {
-  const newer = stateWith((resources) => (machine(resources, "cp1").outputs.format = 2));
-  await expect(newer).rejects.toThrow("state is in format 2, and this firesteel knows 1; upgrade firesteel");
-  const state = await stateWith((resources) => resources.push({ type: "vm:index:Disk", outputs: { format: 2 } }));
+  const newer = stateWith((resources) => (machine(resources, "cp1").outputs.format = 3));
+  await expect(newer).rejects.toThrow("state is in format 3, and this firesteel knows 2; upgrade firesteel");
+  const state = await stateWith((resources) => resources.push({ type: "vm:index:Disk", outputs: { format: 3 } }));
   expect(state.roster.settings.name).toBe("mercury");
 });
 
