@@ -1,4 +1,5 @@
 // The edit that a preview's steps and diagnostics describe.
+import { isDeepStrictEqual } from "node:util";
 import { planNode } from "../../components/plan/consequence.js";
 import type { ClusterRecord, NodePlan, NodeRecord, NodeState } from "../../components/plan/records.js";
 import { isJsonObject, type JsonObject } from "../../components/spec/tree.js";
@@ -49,7 +50,9 @@ function planOf(machine: Resource, acknowledge: readonly string[]): NodePlan {
     return removal ?? { consequence: "removal", summary: "is removed, and may be wiped", wipes: true };
   }
   const plan = objectIn<NodePlan>(machine.newState, "plan");
-  if (plan) return plan;
+  // With equal inputs only its credentials are new, and the plan is that of an earlier run.
+  const [before, after] = [machine.oldState, machine.newState].map((state) => ({ ...state?.inputs, __provider: "" }));
+  if (plan) return plan.consequence !== "nothing" && isDeepStrictEqual(before, after) ? UNTOUCHED : plan;
   return machine.oldState
     ? { consequence: "reboot", summary: "depends on a value that is not known yet, and may reboot", reboots: true }
     : { consequence: "create", summary: "is set up, with values that are not known yet" };

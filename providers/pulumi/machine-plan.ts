@@ -1,4 +1,5 @@
 // A Machine's inputs, and the plan that `check` adds to them. Nothing here dials a machine.
+import { isDeepStrictEqual } from "node:util";
 import { planNode } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
 import type { NodeRecord, NodeState } from "../../components/plan/records.js";
@@ -10,7 +11,7 @@ export interface MachineInputs {
   readonly cluster: string;
   readonly node: string;
   readonly config: string;
-  /** The rest is added by `check`. */
+  /** The rest is added by `check`. Where no input changes this is an earlier run's, so only `Run.plans` is acted on. */
   readonly plan?: string | undefined;
   /** Its group's. Like `plan`, it is there for the readers of a preview, and a change of it alone is none. */
   readonly maxUnavailable?: number | undefined;
@@ -100,5 +101,9 @@ export function checkMachine(
     settled: node.paused ? olds.settled : attempt?.revision,
     protect,
   });
-  return { inputs, failures: failures(refusals.map(formatRefusal)) };
+  // Pulumi writes the whole state again for each resource whose inputs differ, so an idle machine keeps its last plan.
+  const kept = { ...inputs, plan: olds.plan };
+  const isIdle = plan.consequence === "nothing" && !plan.paused && !plan.waiting && !run.isRenewing;
+  const isSame = olds.plan !== undefined && isDeepStrictEqual({ ...olds, __provider: "" }, { ...kept, __provider: "" });
+  return { inputs: isIdle && isSame ? kept : inputs, failures: failures(refusals.map(formatRefusal)) };
 }

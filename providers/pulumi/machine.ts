@@ -4,12 +4,13 @@ import { changedKeys } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
 import { type NodePlan, type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
 import { planNotes, sharedIdentity } from "../../components/plan/refusals.js";
+import { UserError } from "../../components/spec/problems.js";
 import { hide } from "../redact.js";
 import { destroyNode, type StoredAccess } from "../rollout/destroy.js";
 import { findDrift } from "../rollout/drift.js";
 import { operationOn } from "../rollout/fleet.js";
 import { checkMachine, type MachineInputs, stateOf } from "./machine-plan.js";
-import { defined, gate, isKnown, type Run, refuseIfProtected, reporter, runOf } from "./run.js";
+import { defined, gate, isKnown, type Run, refuseIfProtected, reporter, runOf, WHOLE_CLUSTER } from "./run.js";
 
 export interface MachineOutputs extends Omit<MachineInputs, "config" | "plan" | "maxUnavailable"> {
   readonly format: number;
@@ -83,7 +84,8 @@ function remember(run: Run, name: string, olds: MachineOutputs): void {
 async function converge(news: MachineInputs, olds?: MachineOutputs): Promise<MachineOutputs> {
   const run = runOf(news);
   const { node, config } = stateOf(news);
-  const plan: NodePlan = JSON.parse(news.plan as string);
+  const plan = run.plans.get(node.name);
+  if (!plan) throw new UserError(WHOLE_CLUSTER);
   if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) {
     const installedWith = news.installedWith ?? olds?.installedWith;
     return defined({ ...outputsOf(run, news, { running: olds?.running, installedWith }), drift: olds?.drift });

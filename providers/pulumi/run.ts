@@ -47,6 +47,8 @@ export class Run {
   /** From the stack's config, until Secrets has taken it. */
   imported?: Bundle | undefined;
   own?: { readonly bundle: Bundle; readonly clients: Clients; readonly isNew: boolean; readonly wasImported: boolean };
+  /** The client certificates are renewed in this run, and so every Machine is updated. */
+  isRenewing = false;
   /** Whether `Roster.check` ran. The fields below it may still be unknown in a preview. */
   isChecked = false;
   roster?: RosterRecord | undefined;

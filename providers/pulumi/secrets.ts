@@ -63,10 +63,10 @@ export const secretsProvider: dynamic.ResourceProvider<Inputs, SecretsOutputs> =
         'refused: the config key firesteel:bundle holds other secrets than this cluster\'s, and replacing them would lock you out; run "pulumi config rm firesteel:bundle"',
       );
     }
-    const isDue = Date.parse(clients.notAfter) - Date.now() < RENEW_WITHIN_MS;
-    if (isDue)
+    run.isRenewing = Date.parse(clients.notAfter) - Date.now() < RENEW_WITHIN_MS;
+    if (run.isRenewing)
       reporter.warn(`the client certificates end on ${clients.notAfter.slice(0, 10)}; "pulumi up" renews them`);
-    return { changes: isDue };
+    return { changes: run.isRenewing };
   },
 
   async create({ cluster }) {

@@ -42,6 +42,13 @@ describe("steps", () => {
     });
   });
 
+  test("new credentials alone are not taken for the plan that a machine still carries from an earlier run", () => {
+    const inputs = { node, config: { a: 1 }, plan: { consequence: "reinstall", summary: "is wiped", wipes: true } };
+    const update = (news) => reportOf(step("update", `${OURS}Machine`, "c-w1", inputs, news)).verdict;
+    expect(update(inputs)).toBe("No changes");
+    expect(update({ ...inputs, node: { ...node, reinstall: "again" } })).toMatch(/^1 node is wiped/);
+  });
+
   test("a boot profile that is written again is a change", () => {
     const inputs = { name: "w1", entry: { kernel: "k" } };
     expect(reportOf(step("update", `${OURS}BootProfile`, "c-w1", inputs, inputs))).toMatchObject({
