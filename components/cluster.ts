@@ -9,6 +9,7 @@ import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.
 import { digestOf } from "./plan/digest.js";
 import { type Built, configuredSecrets, sourceOf } from "./source.js";
 import { secretNames } from "./spec/references.js";
+import { untraced } from "./untraced.js";
 
 function byName<T>({ nodes }: Built, pick: (node: Built["nodes"][number]) => T): Record<string, T> {
   return Object.fromEntries(nodes.map((node) => [node.spec.name, pick(node)]));
@@ -82,7 +83,7 @@ export class Cluster extends pulumi.ComponentResource {
         roster,
         after: after[role],
       }));
-      return [group, new NodeGroup(`${name}-${group}`, { role, nodes }, { parent: this })];
+      return [group, untraced(() => new NodeGroup(`${name}-${group}`, { role, nodes }, { parent: this }))];
     });
     this.groups = Object.fromEntries(groups);
     this.nodes = Object.fromEntries(groups.flatMap(([, group]) => Object.entries(group.nodes)));

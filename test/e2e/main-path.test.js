@@ -30,8 +30,12 @@ describe.skipIf(!hasEngine)("three control planes and two workers", () => {
     );
   });
 
-  test("a second up changes nothing", async () => {
+  test("a second up changes nothing, not even an input, for which Pulumi would write the whole state", async () => {
+    const resources = async () => JSON.parse((await story.succeed("stack", "export")).stdout).deployment.resources;
+    const inputs = async () => Object.fromEntries((await resources()).map(({ urn, inputs }) => [urn, inputs]));
+    const before = await inputs();
     expect((await story.succeed(...UP, "--expect-no-changes")).touched).toEqual([]);
+    expect(await inputs()).toEqual(before);
   });
 
   test("the outputs describe the cluster", async () => {
@@ -114,6 +118,7 @@ describe.skipIf(!hasEngine)("three control planes and two workers", () => {
     for (const name of NAMES) {
       const own = resources.filter(({ urn }) => urn.endsWith(`::cluster-${name}`));
       expect(own.filter(({ custom }) => custom)).toHaveLength(2);
+      expect(own.filter(({ sourcePosition, stackTrace }) => sourcePosition || stackTrace)).toEqual([]);
       expect(JSON.stringify({ deployment: { resources: own } }, null, 4).length).toBeLessThan(16_000);
     }
   });
