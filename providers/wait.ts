@@ -67,6 +67,8 @@ export function briefly(operation: Operation): Operation {
 }
 
 /** A machine takes a config in before it acts on it, so a check made at once would still see the old state. */
-export function settle({ timeoutMs }: Operation, times = 1): Promise<void> {
-  return sleep(times * Math.min(timeoutMs / 200, 5000));
+export const settlingMs = ({ timeoutMs }: Operation): number => Math.min(timeoutMs / 200, 5000);
+
+export function settle(operation: Operation, times = 1): Promise<void> {
+  return sleep(times * settlingMs(operation));
 }

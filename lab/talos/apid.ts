@@ -12,7 +12,7 @@ const SANS = ["127.0.0.1", "localhost"];
 async function serverCredentials(authority: KeyPair, commonName: string, isMutual: boolean) {
   const { crt, key } = await issue(authority, { commonName, usage: "server", sans: SANS, days: 365 });
   const pair = { cert_chain: Buffer.from(crt), private_key: Buffer.from(withStandardLabel(key)) };
-  return ServerCredentials.createSsl(isMutual ? Buffer.from(authority.crt) : null, [pair], isMutual);
+  return ServerCredentials.createSsl(Buffer.from(authority.crt), [pair], isMutual);
 }
 
 /** The machines of one CA share a server certificate, which is what makes a thousand of them cheap. */

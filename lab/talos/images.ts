@@ -1,3 +1,4 @@
+import { minorOf } from "../../components/talos/versions.js";
 import type { Factory } from "../factory.js";
 import { tagOf } from "./config.js";
 
@@ -7,7 +8,6 @@ export interface Image {
   readonly schematic?: string | undefined;
 }
 
-export const minorOf = (version: string): number => Number(version.split(".")[1]);
 const schematicIn = (reference: string) => /\/([\da-f]{64})[/:]/.exec(reference)?.[1];
 
 /** @param fallback the version of an image whose name does not tell */

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { minorOf } from "../../components/talos/versions.js";
 import type { Init } from "../../providers/grpc/message.js";
 import type { Stage } from "../../providers/talos/api/resources.js";
 import type { Boot } from "../core/boot.js";
@@ -6,7 +7,7 @@ import type { Cluster } from "../core/cluster.js";
 import type { Machine } from "../core/machine.js";
 import { addressesOf } from "./addresses.js";
 import { type Component, Config } from "./config.js";
-import { type Image, minorOf } from "./images.js";
+import type { Image } from "./images.js";
 
 /** What Talos keeps on its disk, apart from etcd's data. */
 export interface Installation {

@@ -5,8 +5,8 @@ import { documentsText } from "../../components/flatcar/kubeadm.js";
 import { PATHS } from "../../components/flatcar/machine-files.js";
 import type { ClusterRecord } from "../../components/plan/records.js";
 import type { Kubernetes } from "../kubernetes/client.js";
-import { persist } from "../kubernetes/errors.js";
-import { getNode, setNodeMetadata } from "../kubernetes/nodes.js";
+import { askKubernetes } from "../kubernetes/errors.js";
+import { findNode, setNodeMetadata } from "../kubernetes/nodes.js";
 import { applyObjects } from "../kubernetes/objects.js";
 import type { Wanted } from "../rollout/driver.js";
 import { failure } from "../wait.js";
@@ -93,7 +93,7 @@ async function doStep(
       return filled.flannel && installFlannel(session, kubernetes);
     case "metadata": {
       const { nodeLabels: labels = {}, nodeAnnotations: annotations = {}, nodeTaints: taints = {} } = filled;
-      return persist(operation, `label ${node.nodeName}`, () =>
+      return askKubernetes(operation, `label ${node.nodeName}`, () =>
         setNodeMetadata(kubernetes, node.nodeName, { labels, annotations, taints }),
       );
     }
@@ -116,7 +116,7 @@ export async function settle(
     if (!isMember(state, filled)) return false;
     // One that joined a cluster of another version is upgraded by kubeadm first.
     if (step !== "metadata") return [undefined, filled.kubernetesVersion].includes(state.apiServerVersion);
-    return Boolean(await persist(operation, `read ${node.nodeName}`, () => getNode(kubernetes, node.nodeName)));
+    return Boolean(await findNode(kubernetes, node.nodeName, operation));
   }
   const pending: Step[] = [];
   for (const step of record.pending) {

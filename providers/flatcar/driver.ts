@@ -3,8 +3,7 @@ import { createHmac } from "node:crypto";
 import type { FlatcarConfig } from "../../components/flatcar/config.js";
 import type { ClusterRecord } from "../../components/plan/records.js";
 import type { Kubernetes } from "../kubernetes/client.js";
-import { persist } from "../kubernetes/errors.js";
-import { getNode, waitForComponent } from "../kubernetes/nodes.js";
+import { findNode, getNode, waitForComponent } from "../kubernetes/nodes.js";
 import {
   type Driver,
   type DriverOptions,
@@ -83,7 +82,7 @@ export class FlatcarDriver implements Driver {
       await session.run("join the cluster", "join", [kubernetesVersion, node.role]);
     } else if (before.is.registered) {
       // A kubelet registers only when it starts.
-      const isKnown = await persist(operation, `read ${node.nodeName}`, () => getNode(kubernetes, node.nodeName));
+      const isKnown = await findNode(kubernetes, node.nodeName, operation);
       if (!isKnown) await session.run("restart the kubelet", "reload", ["kubelet"]);
     }
     await waitFor(operation, "its Node", "look at `journalctl -u kubelet` on the machine", async () =>

@@ -55,7 +55,7 @@ export const CHECK_API = "check that the control planes are up, then run this ag
  * @param what completes "to ...", such as `apply ConfigMap default/a`
  * @param isSecret whether the server's words must be withheld, since they may quote what was sent
  */
-export function persist<T>(
+export function askKubernetes<T>(
   operation: Operation,
   what: string,
   step: () => Promise<T | NotYet>,

@@ -1,6 +1,6 @@
 import { NotYet, type Operation, waitFor } from "../wait.js";
 import type { Kubernetes } from "./client.js";
-import { ApiError, persist } from "./errors.js";
+import { ApiError, askKubernetes } from "./errors.js";
 import type { PodObject } from "./types.js";
 
 const NAMED_PODS = 10;
@@ -29,7 +29,7 @@ export async function evictPods(
       mustLeave,
     );
   // Only these are waited for: a pod that tolerates the cordon may be put back on the node for ever.
-  const first = await persist(operation, `list the pods of ${nodeName}`, list);
+  const first = await askKubernetes(operation, `list the pods of ${nodeName}`, list);
   if (first.length === 0) return;
   const uids = new Set(first.map((pod) => pod.metadata.uid));
   for (const pod of first.filter((each) => !controllerOf(each))) {

@@ -1,7 +1,7 @@
 import { failure, type Operation } from "../wait.js";
 import type { Kubernetes } from "./client.js";
 import { groupOf } from "./discovery.js";
-import { persist } from "./errors.js";
+import { askKubernetes } from "./errors.js";
 import { applyObjects } from "./objects.js";
 import type { KubernetesObject } from "./types.js";
 
@@ -23,7 +23,7 @@ export function keyOf({ apiVersion, kind, metadata: { namespace, name } }: Kuber
 
 export async function readInventory(kubernetes: Kubernetes, operation: Operation): Promise<Inventory> {
   const path = `/api/v1/namespaces/${metadata.namespace}/configmaps/${metadata.name}`;
-  const stored = await persist(operation, "give the inventory of manifests", () =>
+  const stored = await askKubernetes(operation, "give the inventory of manifests", () =>
     kubernetes.get<{ data?: Record<string, string> }>(path),
   );
   const { format = FORMAT, synced = "", created = "" } = stored?.data ?? {};

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { NotYet, type Operation, waitFor } from "../wait.js";
 import type { Kubernetes } from "./client.js";
-import { ApiError, persist } from "./errors.js";
+import { ApiError, askKubernetes } from "./errors.js";
 import { evictPods } from "./evictions.js";
 import { conditionOf, type NodeObject, type PodObject, type Taint } from "./types.js";
 
@@ -52,12 +52,17 @@ export async function getNode(kubernetes: Kubernetes, name: string): Promise<Nod
   return node && statusOf(node);
 }
 
+/** As `getNode`, but outlasts an outage. */
+export function findNode(kubernetes: Kubernetes, name: string, operation: Operation): Promise<NodeStatus | undefined> {
+  return askKubernetes(operation, `read the Node ${name}`, () => getNode(kubernetes, name));
+}
+
 export async function listNodes(kubernetes: Kubernetes): Promise<NodeStatus[]> {
   return (await kubernetes.list<NodeObject>("/api/v1/nodes")).map(statusOf);
 }
 
-export function deleteNode(kubernetes: Kubernetes, name: string): Promise<void> {
-  return kubernetes.delete(pathOf(name));
+export function deleteNode(kubernetes: Kubernetes, name: string, operation: Operation): Promise<void> {
+  return askKubernetes(operation, `delete the Node ${name}`, () => kubernetes.delete(pathOf(name)));
 }
 
 type NodePatch = { readonly metadata: object; readonly spec: object };
@@ -96,7 +101,7 @@ export async function uncordon(kubernetes: Kubernetes, name: string): Promise<vo
 
 /** Cordons the node and evicts its pods, as disruption budgets allow. After a failure it stays cordoned. */
 export async function drain(kubernetes: Kubernetes, name: string, operation: Operation): Promise<void> {
-  await persist(operation, `cordon ${name}`, () => cordon(kubernetes, name));
+  await askKubernetes(operation, `cordon ${name}`, () => cordon(kubernetes, name));
   await evictPods(kubernetes, name, operation, async () => {
     const node = await kubernetes.get<NodeObject>(pathOf(name));
     return !node || (conditionOf(node, "Ready")?.status ?? "Unknown") === "Unknown";

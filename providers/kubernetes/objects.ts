@@ -3,7 +3,7 @@ import { toBase64 } from "../pki/keys.js";
 import { failure, NotYet, type Operation } from "../wait.js";
 import type { Kubernetes } from "./client.js";
 import { Discovery, pathOf } from "./discovery.js";
-import { persist } from "./errors.js";
+import { askKubernetes } from "./errors.js";
 import { type Condition, conditionOf, type KubernetesObject } from "./types.js";
 
 export type Objects = readonly (JsonObject | KubernetesObject)[];
@@ -55,7 +55,7 @@ export function createMissing(
 export async function deleteObjects(kubernetes: Kubernetes, objects: Objects, operation: Operation): Promise<void> {
   const discovery = new Discovery(kubernetes);
   for (const object of inOrder(objects).reverse()) {
-    await persist(operation, `delete ${describe(object)}`, async () => {
+    await askKubernetes(operation, `delete ${describe(object)}`, async () => {
       const resource = await discovery.find(object.apiVersion, object.kind);
       const { namespace, name } = object.metadata;
       if (resource) await kubernetes.delete(pathOf(resource, namespace || "default", name));
@@ -93,7 +93,7 @@ async function write(
       if (kind !== DEFINITION || conditionOf(stored, "Established")?.status === "True") return true;
       return new NotYet(conditionOf(stored, "NamesAccepted")?.message ?? "it is not established");
     };
-    await persist(operation, `${verb} ${describe(object)}`, step, kind === "Secret" || holdsSecret?.(object));
+    await askKubernetes(operation, `${verb} ${describe(object)}`, step, kind === "Secret" || holdsSecret?.(object));
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Operation } from "../wait.js";
 import type { Kubernetes } from "./client.js";
 import { Discovery, pathOf } from "./discovery.js";
-import { ApiError, persist } from "./errors.js";
+import { ApiError, askKubernetes } from "./errors.js";
 import { DEFINITION, describe } from "./objects.js";
 import type { KubernetesObject } from "./types.js";
 
@@ -27,7 +27,7 @@ export async function prune(
   const doomed = stale.filter((key) => !wanted.has(key)).reverse();
   for (const key of doomed.sort((a, b) => rank(a) - rank(b))) {
     const [group = "", kind = "", namespace, name] = key.split("/");
-    await persist(operation, `prune ${kind} ${name}`, async () => {
+    await askKubernetes(operation, `prune ${kind} ${name}`, async () => {
       const resource = await discovery.findInGroup(group, kind);
       if (!resource || (!resource.namespaced && wantedAnywhere.has(withoutNamespace(key)))) return;
       const path = pathOf(resource, namespace, name);

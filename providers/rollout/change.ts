@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { consent, drainsForKubelet, someOf } from "../../components/plan/consequence.js";
 import type { NodePlan } from "../../components/plan/records.js";
-import { deleteNode, drain, getNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
+import { askKubernetes } from "../kubernetes/errors.js";
+import { deleteNode, drain, findNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
 import { briefly, failure, messageOf, NotYet, persist, settle, waitFor } from "../wait.js";
 import { upgradeControlPlanes } from "./components.js";
 import { type Gap, NotRestarted, type Wanted } from "./driver.js";
@@ -76,13 +77,13 @@ export async function evacuate({ fleet, node, driver, operation }: Task, nodeNam
 
 /** Puts a node back to work. */
 export async function reinstate({ fleet, node, operation }: Task, nodeName = node.nodeName): Promise<void> {
-  await persist(operation, "it to be uncordoned", () => uncordon(fleet.kubernetes, nodeName));
+  await askKubernetes(operation, `uncordon ${nodeName}`, () => uncordon(fleet.kubernetes, nodeName));
   await runHook(fleet, node, "afterDisruption", operation);
 }
 
 /** Nothing where there is no such Node, or where the API is down and this change may be its repair. */
 function statusOf({ fleet, node, operation }: Task, nodeName: string): Promise<NodeStatus | undefined> {
-  const read = persist(briefly(operation), "the Kubernetes API", () => getNode(fleet.kubernetes, nodeName));
+  const read = findNode(fleet.kubernetes, nodeName, briefly(operation));
   return node.role === "controlplane" ? read.catch(() => undefined) : read;
 }
 
@@ -149,8 +150,7 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
     else if (gap.paths.length > 0 || permit.network) await applyLive(task, wanted, gap);
     const expectation = { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined };
     await waitHealthy(fleet, node, driver, expectation, operation);
-    if (oldName !== node.nodeName)
-      await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
+    if (oldName !== node.nodeName) await deleteNode(fleet.kubernetes, oldName, operation);
     if (disrupts || permit.reboots || before?.drainedByUs) await reinstate(task);
     operation.progress("done");
   });

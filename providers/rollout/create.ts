@@ -1,7 +1,7 @@
 // From a machine that is off, or already running, to a node of the cluster.
 import { consent, someOf } from "../../components/plan/consequence.js";
-import { deleteNode, getNode } from "../kubernetes/nodes.js";
-import { briefly, failure, persist } from "../wait.js";
+import { deleteNode, findNode } from "../kubernetes/nodes.js";
+import { briefly, failure } from "../wait.js";
 import { changeNode, gapOf } from "./change.js";
 import type { Gap, Wanted } from "./driver.js";
 import { foundIfNew } from "./founding.js";
@@ -16,27 +16,30 @@ const isClosed = (gap: Gap): boolean => gap.paths.length === 0 && !gap.os;
 export async function forgetOldSelf({ fleet, node, operation }: Task): Promise<void> {
   if (node.role === "controlplane") await dropMember(fleet, node, operation);
   const oldName = fleet.known.get(node.name)?.node.nodeName ?? node.nodeName;
-  await persist(operation, "its old Node to be deleted", () => deleteNode(fleet.kubernetes, oldName));
+  await deleteNode(fleet.kubernetes, oldName, operation);
 }
 
 /** Whether the machine, by the name that it has now, is a Node that may carry work. */
 async function isAtWork({ fleet, node, driver, operation }: Task, gap: Gap): Promise<boolean> {
   const { nodeName } = await runningRecord(node, driver, gap, operation);
-  const read = async (): Promise<boolean> => (await getNode(fleet.kubernetes, nodeName))?.down === false;
+
   // Where no API server answers and no control plane is in the state, there has never been a cluster.
-  return persist(briefly(operation), "the Kubernetes API", read).catch(() =>
-    fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember),
+  return findNode(fleet.kubernetes, nodeName, briefly(operation)).then(
+    (status) => status?.down === false,
+    () => fleet.controlPlanes.some(({ name }) => fleet.known.get(name)?.isMember),
   );
 }
 
-/** @returns whether it is a running node that differs from the file, and so was left for `closeGap` */
-export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<boolean> {
+/** All but `done` need `closeGap`. `at work` is a running node that differs from the file, and was left as it is. */
+type Progress = "done" | "joined" | "at work";
+
+export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<Progress> {
   const { rollout, fleet, node, driver, operation } = task;
   await rollout.ensureProvisioned(node, wanted);
   // Provisioning leaves the config of a Talos machine that already had one: from a failed run, or from elsewhere.
   const gap = await gapOf(task, wanted);
   if (gap.paths.length > 0 && node.os === "talos") {
-    if (rollout.history.wasImported || (await isAtWork(task, gap))) return true;
+    if (rollout.history.wasImported || (await isAtWork(task, gap))) return "at work";
     // The earlier config may be why it never joined.
     await driver.apply(wanted, { ...gap, os: false });
     if (gap.reboot) await driver.restart(wanted, { ...gap, os: false });
@@ -45,9 +48,11 @@ export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<bool
     await rollout.once("bootstrap", () => foundIfNew(task));
     await rollout.joining(() => driver.join(wanted));
   } else await driver.join(wanted);
-  if (isClosed(await gapOf(task, wanted)))
-    await waitHealthy(fleet, node, driver, { ready: fleet.settings.cni !== "none" }, operation);
-  return false;
+  // Joining changes nothing in a Talos machine's config.
+  const isAsWanted = (node.os === "talos" && isClosed(gap)) || isClosed(await gapOf(task, wanted));
+  if (!isAsWanted) return "joined";
+  await waitHealthy(fleet, node, driver, { ready: fleet.settings.cni !== "none" }, operation);
+  return "done";
 }
 
 /** Closes the gap of a machine that has the cluster's secrets, but not this node's config or version. */
@@ -119,13 +124,14 @@ export async function createNode(task: Task, wanted: Wanted): Promise<void> {
   const wasWiped = fleet.known.get(node.name)?.isMember === true;
   if (!wasWiped && history.isAdopted(node.name) && (await adopt(task, wanted))) return;
   const presence = history.isNewCluster ? undefined : await (wasWiped ? presenceOf(driver, operation) : driver.probe());
-  const bringUp = async (): Promise<boolean> => {
+  const bringUp = async (): Promise<Progress> => {
     if (wasWiped && presence?.state === "blank") await forgetOldSelf(task);
     return provisionAndJoin(task, wanted);
   };
-  const differs = await (node.role === "controlplane" ? rollout.inTurn(task, "joining", bringUp) : bringUp());
+  const progress = await (node.role === "controlplane" ? rollout.inTurn(task, "joining", bringUp) : bringUp());
+  if (progress === "done") return;
   // The preview said only that the node is set up, which is no consent to take one down that is at work.
-  const wasRunning = differs || presence?.state === "ours";
+  const wasRunning = progress === "at work" || presence?.state === "ours";
   await closeGap(task, wanted, (isDisruptive) => wasRunning && (isDisruptive || history.wasImported));
   operation.progress("ready");
 }

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { digestOf } from "../../components/plan/digest.js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
-import { deleteNode, drain, getNode } from "../kubernetes/nodes.js";
+import { deleteNode, drain, findNode } from "../kubernetes/nodes.js";
 import { briefly, failure, type Operation, persist, waitFor } from "../wait.js";
 import type { Access, Driver } from "./driver.js";
 import { withDriver } from "./fleet.js";
@@ -58,7 +58,7 @@ export async function destroyNode(
       operation.warn("it no longer answers since an earlier destroy sent it its reset");
     }
     if (state === "ours") {
-      if (kubernetes && (await persist(operation, "the Kubernetes API", () => getNode(kubernetes, node.nodeName))))
+      if (kubernetes && (await findNode(kubernetes, node.nodeName, operation)))
         await drain(kubernetes, node.nodeName, operation);
       if (node.role === "controlplane") await leaveIfOthersStay(driver, operation);
       operation.progress("wiping");
@@ -69,7 +69,7 @@ export async function destroyNode(
         throw error;
       });
     }
-    if (kubernetes) await persist(operation, "its Node to be deleted", () => deleteNode(kubernetes, node.nodeName));
+    if (kubernetes) await deleteNode(kubernetes, node.nodeName, operation);
   };
   const limit = node.role === "controlplane" || kubernetes ? 1 : Number.POSITIVE_INFINITY;
   const turn = {

@@ -1,7 +1,7 @@
 // Whether the cluster can spare a node now. Each function gives the reason why not, or nothing.
 import { someOf } from "../../components/plan/consequence.js";
 import type { NodeRecord } from "../../components/plan/records.js";
-import { getNode, listNodes, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
+import { getNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
 import { messageOf, settle } from "../wait.js";
 import type { EtcdMember } from "./driver.js";
 import type { Fleet } from "./fleet.js";
@@ -30,8 +30,8 @@ export async function workerObstacle(
   limit: number,
   busy: ReadonlySet<string>,
   begun: ReadonlySet<string>,
+  statuses: ReadonlyMap<string, NodeStatus>,
 ): Promise<string | undefined> {
-  const statuses = new Map((await listNodes(fleet.kubernetes)).map((status) => [status.name, status]));
   const statusOf = ({ name, nodeName }: NodeRecord): NodeStatus | undefined =>
     statuses.get(nodeName) ?? statuses.get(fleet.known.get(name)?.node.nodeName ?? "");
   // Work on a node that is out already takes nothing more away, and may be its repair.

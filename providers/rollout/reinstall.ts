@@ -1,6 +1,6 @@
 // Wipes a node and installs it anew, because its `reinstall` key changed.
-import { getNode } from "../kubernetes/nodes.js";
-import { failure, NotYet, persist, waitFor } from "../wait.js";
+import { findNode } from "../kubernetes/nodes.js";
+import { failure, NotYet, waitFor } from "../wait.js";
 import { evacuate, reinstate } from "./change.js";
 import { closeGap, forgetOldSelf, provisionAndJoin } from "./create.js";
 import type { Presence, Wanted } from "./driver.js";
@@ -38,10 +38,7 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
   await rollout.inTurn(task, "leave", async () => {
     let { state } = await look(task, () => presenceOf(driver, operation));
     if (state === "ours") {
-      await evacuate(
-        task,
-        (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, oldName)))?.name,
-      );
+      await evacuate(task, (await findNode(fleet.kubernetes, oldName, operation))?.name);
       if (node.role === "controlplane") await leave(fleet, node, driver, operation);
     }
     await forgetOldSelf(task);

@@ -1,7 +1,6 @@
 // Takes a node out of a cluster that goes on running.
 import { consent } from "../../components/plan/consequence.js";
-import { deleteNode, getNode } from "../kubernetes/nodes.js";
-import { persist } from "../wait.js";
+import { deleteNode, findNode } from "../kubernetes/nodes.js";
 import { evacuate } from "./change.js";
 import type { Presence } from "./driver.js";
 import { dropMember, hasMember, leave, presenceOf, refuseDead } from "./membership.js";
@@ -15,11 +14,11 @@ export async function removeNode(task: Task): Promise<void> {
   }
   const isControlPlane = node.role === "controlplane";
   const isListed = async (): Promise<boolean> =>
-    (await persist(operation, "the Kubernetes API", () => getNode(fleet.kubernetes, node.nodeName))) !== undefined;
+    (await findNode(fleet.kubernetes, node.nodeName, operation)) !== undefined;
   // Another node may have taken the name after an earlier removal failed.
   const ownsName = !fleet.nodes.some(({ nodeName }) => nodeName === node.nodeName);
   const unlist = async (): Promise<void> => {
-    if (ownsName) await persist(operation, "its Node to be deleted", () => deleteNode(fleet.kubernetes, node.nodeName));
+    if (ownsName) await deleteNode(fleet.kubernetes, node.nodeName, operation);
   };
   const presence: Presence = node.paused
     ? { state: "unreachable", detail: "it is paused" }

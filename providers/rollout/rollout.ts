@@ -3,11 +3,13 @@ import pLimit from "p-limit";
 import { consent } from "../../components/plan/consequence.js";
 import type { NodePlan, NodeRecord } from "../../components/plan/records.js";
 import type { JsonObject } from "../../components/spec/tree.js";
+import { listNodes } from "../kubernetes/nodes.js";
 import { type Operation, persist, waitFor } from "../wait.js";
 import type { Driver, Observation, Wanted } from "./driver.js";
 import type { Fleet } from "./fleet.js";
 import type { Gate } from "./gate.js";
 import { dropDeadMembers } from "./membership.js";
+import { NodeList } from "./node-list.js";
 import { controlPlaneObstacle, type Impact, workerObstacle } from "./obstacles.js";
 
 export interface History {
@@ -39,6 +41,7 @@ export class Rollout {
   readonly joining = pLimit(1);
   private readonly begun = new Set<string>();
   private readonly steps = new Map<string, Promise<void>>();
+  private readonly nodeList = new NodeList(() => listNodes(this.fleet.kubernetes));
 
   constructor(
     readonly fleet: Fleet,
@@ -57,7 +60,9 @@ export class Rollout {
       else await (await import("./change.js")).changeNode(task, wanted, plan);
       this.fleet.known.set(node.name, { node, isMember: true });
       const secrets = this.fleet.secretsIn(JSON.stringify(config));
-      return this.fleet.with(node, (driver) => persist(task.operation, "its config", () => driver.observe(secrets)));
+      const observe = (driver: Driver) => persist(task.operation, "its config", () => driver.observe(secrets));
+      // After a reinstall the task's driver may still know the old hardware.
+      return plan.consequence === "reinstall" ? this.fleet.with(node, observe) : observe(task.driver);
     });
   }
 
@@ -86,7 +91,8 @@ export class Rollout {
     const { fleet, history } = this;
     if (node.role === "worker") {
       const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
-      const obstacle = (busy: ReadonlySet<string>) => workerObstacle(fleet, node, limit, busy, this.begun);
+      const obstacle = (busy: ReadonlySet<string>) =>
+        this.nodeList.judge(operation, (statuses) => workerObstacle(fleet, node, limit, busy, this.begun, statuses));
       return this.gate.pass(
         { lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle },
         work,

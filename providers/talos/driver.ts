@@ -9,7 +9,6 @@ import {
   configText,
   factsOf,
   joinConfig,
-  parseConfig,
   roleOf,
   talosRenderer,
   withComponentVersion,
@@ -133,18 +132,21 @@ export class TalosDriver implements Driver {
     const [live, saved, { tag }, schematic] = await Promise.all([
       link.config(),
       // It differs during a try, and where a config was staged.
-      link
-        .call((client) => client.machineConfig("persistent"))
-        .then(parseConfig, (error: unknown) => {
-          if (!hasCode(error, status.NOT_FOUND)) throw error;
-        }),
+      link.config("persistent").catch((error: unknown) => {
+        if (!hasCode(error, status.NOT_FOUND)) throw error;
+      }),
       link.call((client) => client.version()),
       link.call((client) => client.schematic()),
     ]);
     const { reboot: needsReboot, network } = talosRenderer.classify(live, wanted);
     const hasOtherSchematic = node.schematic !== undefined && (schematic ?? factsOf(live).schematic) !== node.schematic;
     return {
-      paths: [...new Set([...configDifference(live, wanted), ...(saved ? configDifference(saved, wanted) : [])])],
+      paths: [
+        ...new Set([
+          ...configDifference(live, wanted),
+          ...(saved && saved !== live ? configDifference(saved, wanted) : []),
+        ]),
+      ],
       reboot: needsReboot.length > 0,
       network,
       os: tag !== node.osVersion || hasOtherSchematic || hasOtherImage(node, factsOf(live).image),

@@ -26,6 +26,7 @@ export class TalosLink {
   readonly home: string;
   private readonly credential: Credential;
   private places: readonly string[];
+  private parsed?: { readonly text: string; readonly config: JsonObject };
   private found?: { readonly client: TalosClient; readonly state: "ours" | "blank" } | undefined;
 
   constructor(private readonly options: DriverOptions) {
@@ -79,8 +80,11 @@ export class TalosLink {
     }
   }
 
-  async config(): Promise<JsonObject> {
-    return parseConfig(await this.call((client) => client.machineConfig("v1alpha1")));
+  /** Always asks the machine. The same text gives the same object, which must not be changed. */
+  async config(id: "v1alpha1" | "persistent" = "v1alpha1"): Promise<JsonObject> {
+    const text = await this.call((client) => client.machineConfig(id));
+    if (this.parsed?.text !== text) this.parsed = { text, config: parseConfig(text) };
+    return this.parsed.config;
   }
 
   /** Throws while the machine is installing, upgrading or on its way down: what it says then is about to change. */

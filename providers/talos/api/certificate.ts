@@ -1,7 +1,10 @@
 import type { X509Certificate } from "node:crypto";
-import { connect } from "node:tls";
+import { connect, createSecureContext } from "node:tls";
 
 export const maintenanceName = "maintenance-service.talos.dev";
+
+/** For connections that check no certificate, and so need no authorities loaded. */
+export const unverified = createSecureContext({ ca: [] });
 
 /**
  * The certificate that a server shows, from a bare TLS handshake. Nothing is sent, and nothing is verified: check the
@@ -12,7 +15,8 @@ export function peekCertificate(hostPort: string, timeoutMs = 5000): Promise<X50
   const host = hostname.replace(/^\[|\]$/g, "");
   return new Promise((resolve, reject) => {
     // Under TLS 1.3 our side of the handshake is done before the server misses our certificate.
-    const socket = connect({ host, port: Number(port), rejectUnauthorized: false, ALPNProtocols: ["h2"] }, () => {
+    const tls = { secureContext: unverified, rejectUnauthorized: false, ALPNProtocols: ["h2"] };
+    const socket = connect({ host, port: Number(port), ...tls }, () => {
       const certificate = socket.getPeerX509Certificate();
       socket.destroy();
       if (certificate) resolve(certificate);

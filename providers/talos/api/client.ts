@@ -1,10 +1,9 @@
-import { buffer, text } from "node:stream/consumers";
-import { gunzipSync } from "node:zlib";
+import { text } from "node:stream/consumers";
 import { status } from "@grpc/grpc-js";
 import type { Credential } from "../../../components/spec/bundle.js";
 import type { JsonObject } from "../../../components/spec/tree.js";
 import { Connection, TalosError } from "./connection.js";
-import { ImageService, LifecycleService, MachineService, StorageService } from "./machine.js";
+import { ImageService, LifecycleService, MachineService } from "./machine.js";
 import type { ApplyRequest, ApplyResult, ResetRequest } from "./requests.js";
 import {
   ExtensionStatuses,
@@ -13,7 +12,6 @@ import {
   MachineConfigs,
   MachineStatuses,
   Manifests,
-  StaticPodStatuses,
 } from "./resources.js";
 
 export { isIssuedBy, isMaintenance, peekCertificate } from "./certificate.js";
@@ -66,12 +64,6 @@ export class TalosClient {
   /** Founds etcd here, whatever the other control planes hold. `recover` starts from the file of `etcdRecover`. */
   async bootstrap({ recover, skipHashCheck = false }: { recover: boolean; skipHashCheck?: boolean }): Promise<void> {
     await this.connection.call(MachineService.bootstrap, { recoverEtcd: recover, recoverSkipHashCheck: skipHashCheck });
-  }
-
-  async kubeconfig(): Promise<string> {
-    // One file in a tar that has no end blocks, which tar libraries refuse. Its size is octal, at 124 in the header.
-    const tar = gunzipSync(await buffer(this.connection.download(MachineService.kubeconfig, {})));
-    return tar.toString("utf8", 512, 512 + Number.parseInt(tar.toString("ascii", 124, 136), 8));
   }
 
   /** Answers before it acts: only a new `bootId` proves it. `default` may use kexec, which skips the firmware. */
@@ -174,10 +166,6 @@ export class TalosClient {
     return names;
   }
 
-  async disks() {
-    return (await this.connection.call(StorageService.disks, {})).disks;
-  }
-
   async bootId(): Promise<string> {
     return (await this.readFile("/proc/sys/kernel/random/boot_id")).trim();
   }
@@ -223,11 +211,5 @@ export class TalosClient {
   async bootstrapManifests(): Promise<{ id: string; objects: JsonObject[] }[]> {
     const manifests = await this.connection.list(Manifests);
     return manifests.map(({ id, spec }) => ({ id, objects: spec.items.map(({ object }) => object as JsonObject) }));
-  }
-
-  /** Each `id` is such as `kube-system/kube-apiserver-cp1`, and each `status` a Kubernetes PodStatus. */
-  async staticPodStatuses(): Promise<{ id: string; status: JsonObject }[]> {
-    const pods = await this.connection.list(StaticPodStatuses);
-    return pods.map(({ id, spec }) => ({ id, status: spec.podStatus as JsonObject }));
   }
 }

@@ -1,8 +1,9 @@
-import { credentials, status } from "@grpc/grpc-js";
+import { type ChannelCredentials, credentials, status } from "@grpc/grpc-js";
 import type { Credential } from "../../../components/spec/bundle.js";
 import { GrpcClient } from "../../grpc/client.js";
 import { GrpcError, type Method } from "../../grpc/service.js";
 import { withStandardLabel } from "../../pki/keys.js";
+import { unverified } from "./certificate.js";
 import { type ResourceType, StateService } from "./resources.js";
 
 /** A call to a Talos machine failed. `code` is the gRPC status, as in `status` of @grpc/grpc-js. */
@@ -23,13 +24,20 @@ function translate(method: { readonly path: string }, error: unknown): unknown {
   return error instanceof GrpcError ? new TalosError(error.code, nameOf(method), error.message) : error;
 }
 
-function channelCredentials(credential: Credential | undefined) {
-  if (!credential) return credentials.createSsl(null, null, null, { rejectUnauthorized: false });
-  const key = withStandardLabel(credential.key);
-  return credentials.createSsl(Buffer.from(credential.ca), Buffer.from(key), Buffer.from(credential.crt), {
-    // A machine may be dialled at an address that it does not know of. The CA is the cluster's own.
-    checkServerIdentity: () => undefined,
-  });
+/** Setting TLS up costs more than a handshake, so it is done once for each credential. */
+const prepared = new WeakMap<Credential, ChannelCredentials>();
+
+function channelCredentials(credential: Credential | undefined): ChannelCredentials {
+  if (!credential) return credentials.createFromSecureContext(unverified, { rejectUnauthorized: false });
+  const { ca, crt, key } = credential;
+  const made =
+    prepared.get(credential) ??
+    credentials.createSsl(Buffer.from(ca), Buffer.from(withStandardLabel(key)), Buffer.from(crt), {
+      // A machine may be dialled at an address that it does not know of. The CA is the cluster's own.
+      checkServerIdentity: () => undefined,
+    });
+  prepared.set(credential, made);
+  return made;
 }
 
 interface Element {

@@ -27,7 +27,7 @@ describe("a network boot", () => {
       eventually(async () => {
         await rig
           .blank("cp1")
-          .disks()
+          .hardwareAddresses()
           .catch(() => {});
         check();
       });
@@ -72,12 +72,12 @@ describe("faults", () => {
   test("never-boots, rejects-config, wrong-mac and flaky", async () => {
     const faults = ["cp1:never-boots", "w1:rejects-config", "w2:wrong-mac", "w3:flaky"];
     const rig = await openRig({ workers: 3 }, { faults });
-    await failsWith(rig.blank("cp1").disks(), status.UNAVAILABLE);
+    await failsWith(rig.blank("cp1").hardwareAddresses(), status.UNAVAILABLE);
     const data = (await rig.render()).config("w1");
     await failsWith(rig.blank("w1").applyConfiguration({ data, ...auto }), status.INVALID_ARGUMENT);
     expect(await rig.blank("w2").hardwareAddresses()).not.toContain("52:54:00:01:00:02");
     const flaky = rig.blank("w3");
-    const calls = await Promise.allSettled(Array.from({ length: 40 }, () => flaky.disks()));
+    const calls = await Promise.allSettled(Array.from({ length: 40 }, () => flaky.hardwareAddresses()));
     expect(new Set(calls.map((call) => call.status))).toEqual(new Set(["fulfilled", "rejected"]));
     await rig.setFault("cp1", "none");
     await rig.becomes("cp1", "maintenance");

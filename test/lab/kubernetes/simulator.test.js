@@ -48,7 +48,7 @@ test("each drain is told once, with or without pods, and a cordon is no drain", 
 
 test("a deleted Node returns only when its kubelet starts again", async () => {
   const { kubernetes, api } = await start();
-  await deleteNode(kubernetes, "a");
+  await deleteNode(kubernetes, "a", recorder());
   expect(await listNodes(kubernetes)).toEqual([]);
   api.kubeletUp("a", kubelet);
   expect(await listNodes(kubernetes)).toHaveLength(1);

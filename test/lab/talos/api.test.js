@@ -76,9 +76,7 @@ describe("a running cluster", () => {
     expect(await client.machineStatus()).toEqual({ stage: "running", ready: true, unmetConditions: [] });
     expect(await client.hostname()).toEqual({ hostname: "cp1", domainname: "" });
     expect(await client.listDirectory("/var/lib/etcd")).toEqual(["member"]);
-    expect(await client.kubeconfig()).toContain("server: https://kube.mercury.example:6443");
     expect((await client.bootstrapManifests())[1].objects[0].metadata.name).toBe("kube-proxy");
-    expect((await client.staticPodStatuses())[0].status.containerStatuses[0].image).toMatch(/apiserver:v1.34.3$/);
     await failsWith(client.machineConfig("persistent"), status.NOT_FOUND);
     await failsWith(rig.admin("w1").etcdStatus(), status.UNIMPLEMENTED);
     const through = new TalosClient(rig.endpointOf("cp1"), rig.credentials.talos, 30_000, "10.1.60.11");

@@ -64,7 +64,7 @@ export async function openRig(settings = {}, options = {}) {
       const installs = rig.events(name, "install").length;
       await rig.becomes(name, "maintenance");
       const data = (rendered ?? (await render())).config(name);
-      await eventually(() => rig.blank(name).disks());
+      await eventually(() => rig.blank(name).hardwareAddresses());
       await rig.blank(name).applyConfiguration({ data, ...auto });
       await rig.sees(name, "install", installs + 1);
     },

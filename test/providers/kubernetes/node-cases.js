@@ -47,8 +47,8 @@ export function nodeCases(cluster) {
     expect(await nodes.listNodes(k)).toMatchObject([up]);
     await cluster.kubeletDown("a");
     expect(await nodes.getNode(k, "a")).toMatchObject({ ...up, ready: false, down: true });
-    await nodes.deleteNode(k, "a");
-    await nodes.deleteNode(k, "a");
+    await nodes.deleteNode(k, "a", recorder());
+    await nodes.deleteNode(k, "a", recorder());
     await nodes.drain(k, "a", recorder());
     await nodes.uncordon(k, "a");
     expect(await nodes.getNode(k, "a")).toBeUndefined();
