@@ -1,7 +1,6 @@
 import { stringify } from "yaml";
 import type { Credential } from "../spec/bundle.js";
 
-const toBase64 = (pem: string): string => Buffer.from(pem).toString("base64");
 const text = (value: unknown): string =>
   stringify(value, { lineWidth: 0, compat: "yaml-1.1", aliasDuplicateObjects: false });
 
@@ -11,7 +10,7 @@ export function talosconfig(
   endpoints: readonly string[],
   nodes: readonly string[],
 ): string {
-  const context = { endpoints, nodes, ca: toBase64(ca), crt: toBase64(crt), key: toBase64(key) };
+  const context = { endpoints, nodes, ca: btoa(ca), crt: btoa(crt), key: btoa(key) };
   return text({ context: name, contexts: { [name]: context } });
 }
 
@@ -24,8 +23,8 @@ export function kubeconfig(name: string, endpoint: string, { ca, crt, key }: Cre
   return text({
     apiVersion: "v1",
     kind: "Config",
-    clusters: [{ name, cluster: { ...server, "certificate-authority-data": toBase64(ca) } }],
-    users: [{ name: user, user: { "client-certificate-data": toBase64(crt), "client-key-data": toBase64(key) } }],
+    clusters: [{ name, cluster: { ...server, "certificate-authority-data": btoa(ca) } }],
+    users: [{ name: user, user: { "client-certificate-data": btoa(crt), "client-key-data": btoa(key) } }],
     contexts: [{ name: user, context: { cluster: name, namespace: "default", user } }],
     "current-context": user,
   });

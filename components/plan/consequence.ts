@@ -1,5 +1,6 @@
 // For one node and one edit: what will happen to the machine. The preview shows it, and `up` does no more.
 import { isDeepStrictEqual } from "node:util";
+import { minorOf } from "../talos/versions.js";
 import type { Consequence, NodePlan, NodeRecord, NodeState } from "./records.js";
 import { rendererFor } from "./renderers.js";
 
@@ -37,8 +38,6 @@ function kubernetesChange(before: NodeRecord, after: NodeRecord): NodePlan["kube
   const key = (["apiServerVersion", "kubeletVersion"] as const).find((name) => before[name] !== after[name]);
   return key && { from: before[key] ?? "none", to: after[key] ?? "none" };
 }
-
-export const minorOf = (version: string): string => version.split(".", 2).join(".");
 
 /** kubeadm's nodes must be empty while their kubelet moves to the next minor version. */
 export function drainsForKubelet(node: NodeRecord, kubernetes: NodePlan["kubernetes"]): boolean {

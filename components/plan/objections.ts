@@ -1,7 +1,7 @@
 // What speaks against an edit to one node. It is judged by the rendered facts, so a patch is no way around.
 import semver from "semver";
-import { kubernetesFault, upgradeFault } from "../talos/versions.js";
-import { isReinstall, minorOf } from "./consequence.js";
+import { kubernetesFault, minorOf, upgradeFault } from "../talos/versions.js";
+import { isReinstall } from "./consequence.js";
 import { digestOf } from "./digest.js";
 import type { NodeRecord } from "./records.js";
 
@@ -39,7 +39,7 @@ function* downgrades(before: NodeRecord, after: NodeRecord): Generator<Objection
   if (minorStep(from, to) < 0)
     yield {
       reason: `Kubernetes ${from} to ${to} is a downgrade, which Kubernetes does not support`,
-      hint: `stay on ${minorOf(from)}`,
+      hint: `stay on v1.${minorOf(from)}`,
     };
   const step = minorStep(before.osVersion, after.osVersion);
   if (step >= 0 || getsNewSystem(before, after)) return;
