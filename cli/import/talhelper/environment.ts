@@ -196,8 +196,8 @@ export class Environment {
       return { ...tree, entries: new Map(entries) };
     }
     // talhelper writes the file anew before it reads it, which makes 1.3 of an unquoted 1.30.
-    if (typeof tree.value === "number") {
-      return Math.abs(tree.value) > Number.MAX_SAFE_INTEGER ? tree : { ...tree, text: String(tree.value) };
+    if (typeof tree.value === "number" || typeof tree.value === "boolean") {
+      return Math.abs(Number(tree.value)) > Number.MAX_SAFE_INTEGER ? tree : { ...tree, text: String(tree.value) };
     }
     if (!tree.text.includes("$")) return tree;
     const form = this.formOf(tree.text, keys, "value");

@@ -1,7 +1,10 @@
 // A node's installer image, as talhelper names it.
 import { createHash } from "node:crypto";
-import { stringify } from "yaml";
-import { toJson } from "../../../components/spec/tree.js";
+import { parse } from "yaml";
+import type { NodeSpec } from "../../../components/spec/model.js";
+import { type Json, toJson } from "../../../components/spec/tree.js";
+import { schematicOf } from "../../../components/talos/schematic.js";
+import { yamlText } from "../../../components/talos/text.js";
 import { compact, type Settings } from "../draft.js";
 import type { Fields } from "../fields.js";
 
@@ -31,13 +34,22 @@ export function factoryOf(factory: Fields): string | undefined {
   return url === `https://${DEFAULT_REGISTRY}` ? undefined : url;
 }
 
+function inFactoryOrder(options: Json): Json | undefined {
+  const overlay = { image: "", name: "", options } as NodeSpec["overlay"];
+  return parse(schematicOf({ overlay, kernelArgs: [], systemExtensions: [] }).text).overlay.options;
+}
+
 /** In the factory's order of keys, which the ID depends on. */
-function schematicOf(schematic: Fields): Settings {
+function fieldsOf(schematic: Fields): Settings {
   const [overlay, customization] = [schematic.map("overlay"), schematic.map("customization")];
   const [options, secureboot] = [overlay.tree("options"), customization.map("secureboot")];
   return {
     owner: schematic.text("owner"),
-    overlay: { image: overlay.text("image"), name: overlay.text("name"), options: options && toJson(options) },
+    overlay: {
+      image: overlay.text("image"),
+      name: overlay.text("name"),
+      options: options && inFactoryOrder(toJson(options)),
+    },
     customization: {
       embeddedMachineConfiguration: customization.text("embeddedMachineConfiguration"),
       extraKernelArgs: customization.texts("extraKernelArgs"),
@@ -55,11 +67,8 @@ function schematicOf(schematic: Fields): Settings {
 }
 
 export function imageOf(factory: Fields, schematic: Fields, spec: Fields, version: string): Image {
-  const data = compact(schematicOf(schematic));
-  const text = stringify(
-    { ...data, customization: data.customization ?? {} },
-    { indent: 4, lineWidth: 0, compat: "yaml-1.1" },
-  );
+  const data = compact(fieldsOf(schematic));
+  const text = yamlText({ ...data, customization: data.customization ?? {} });
   const isSecure = spec.flag("secureboot") ?? false;
   const values = new Map([
     ["RegistryURL", factory.text("registryURL") ?? DEFAULT_REGISTRY],

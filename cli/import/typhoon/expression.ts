@@ -1,5 +1,6 @@
 // The syntax tree of a Terraform expression, in which each piece of text has its value.
 import { getExpressionAst, type TFExpressionSyntaxTree } from "@cdktf/hcl2json";
+import { LIMITS } from "../../../components/spec/yaml.js";
 import { Unknown } from "./functions.js";
 import { isTooDeep } from "./terraform.js";
 
@@ -15,7 +16,8 @@ export async function parseExpression(source: string): Promise<Expression> {
 }
 
 /** The parser gives a piece of text as it is written. */
-function decodeTexts(expression: Expression, source: Buffer, isQuoted: boolean): void {
+function decodeTexts(expression: Expression, source: Buffer, isQuoted: boolean, depth = 0): void {
+  if (depth > LIMITS.depth) throw new Unknown(`it is nested deeper than the limit of ${LIMITS.depth} levels`);
   const { children, range } = expression;
   const at = (offset: number, length: number): string => source.toString("utf8", offset, offset + length);
   if (expression.type === "literalValue" && expression.meta.type === "string") {
@@ -31,7 +33,7 @@ function decodeTexts(expression: Expression, source: Buffer, isQuoted: boolean):
   const opening = at(range.start.byte, Buffer.byteLength(written)) === written ? "" : written;
   if (opening.startsWith("<<-")) throw new Unknown("it has an indented heredoc inside another expression");
   const isInQuotes = opening.startsWith('"') || (isQuoted && !opening.startsWith("<<"));
-  for (const child of children) decodeTexts(child, source, isInQuotes);
+  for (const child of children) decodeTexts(child, source, isInQuotes, depth + 1);
 }
 
 function unescaped(written: string, isQuoted: boolean): string {

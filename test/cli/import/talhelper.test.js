@@ -278,6 +278,15 @@ test("a disk's long serial number and a patch's yes keep their meaning", async (
   expect(configOf(result).v1alpha1.debug).toBe(true);
 });
 
+test("a schematic has the ID that talhelper 3.1 gives it", async () => {
+  const options = { configTxtAppend: "a=1\nb=2\n", configTxt: "c=3" };
+  const overlay = { image: "siderolabs/sbc-raspberrypi", name: "rpi_generic", options };
+  const result = await small({ controlPlane: { schematic: { overlay, customization: { extraKernelArgs: ["*a"] } } } });
+  expect(machineOf(result).install.image).toContain(
+    "/f89e6f7bb57269a3e0a5ce843c924035928a5ae26526a560a81968b6e3e99fee:",
+  );
+});
+
 test("the talsecret file gives the bundle, with its variables filled in", async () => {
   const bundle = await quickBundle();
   const files = {

@@ -90,6 +90,7 @@ test("a secret that Terraform puts into a snippet is reported", async () => {
 
 test.each([
   ['join("-", toset(["a"]))', {}, "a set, a map or a single value as a list"],
+  [`${"1+".repeat(70)}1`, {}, "nested deeper than the limit"],
   ['lookup({ a = "x" }, "b")', {}, "b has no value"],
   ["trimspace(<<-E\n  a\n  b\n  E\n)", {}, "an indented heredoc"],
   ["data.vault.name.value", {}, "data.vault is sensitive, or has no value"],
