@@ -79,8 +79,8 @@ function checkArguments({ history }: Patched, problems: Problems): void {
     const [name] = list ? secretNames(JSON.stringify(latest?.value)) : [];
     if (!name || !latest?.at) continue;
     if (list === "kubeletExtraArgs") {
-      const message = `the secret "${name}" would stand on the kubelet's command line, which every process can read`;
-      problems.error(latest.at, message, "set it in a KubeletConfiguration patch, or write the value out");
+      const message = `the secret "${name}" will stand on the kubelet's command line, which every process can read`;
+      problems.warn(latest.at, message, "set it in a KubeletConfiguration patch, where the flag has a field there");
     } else {
       const message = `the secret "${name}" will stand on a command line, and in the ConfigMap kubeadm-config`;
       problems.warn(latest.at, message, "name a file that holds it, where the flag has such a form");

@@ -30,9 +30,20 @@ function checkSecrets(merged: Ignition, node: NodeSpec, problems: Problems): voi
   }
 }
 
+/** A key file that was named without its `.pub`. */
+function checkKeys(merged: Ignition, problems: Problems): void {
+  for (const user of sectionsOf(sectionOf(merged, "passwd"), "users")) {
+    for (const { value, at } of leavesOf(user, "sshAuthorizedKeys")) {
+      if (!at || !/-----BEGIN [A-Z ]*PRIVATE KEY|^PuTTY-User-Key-File/.test(String(value))) continue;
+      problems.warn(at, "this is a private key, and it is stored and served in the clear", "use its .pub file");
+    }
+  }
+}
+
 function checkCommon(merged: Ignition, node: NodeSpec, problems: Problems): void {
   validateIgnition(merged, problems);
   checkSecrets(merged, node, problems);
+  checkKeys(merged, problems);
   const replace = sectionOf(sectionOf(sectionOf(merged, "ignition"), "config"), "replace");
   if (replace?.at) {
     problems.error(replace.at, "ignition.config.replace would discard firesteel's own config", "use merge");

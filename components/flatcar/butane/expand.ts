@@ -12,7 +12,7 @@ import {
   type Value,
   withFields,
 } from "../ignition/config.js";
-import { quote, Report } from "../ignition/rule.js";
+import { Report } from "../ignition/rule.js";
 import { DROPIN, RESOURCE, UNIT, USER } from "../ignition/schema.js";
 import { type LocalFiles, localSource, localText } from "./local.js";
 
@@ -30,7 +30,7 @@ export function expandContents(config: Section, files: LocalFiles, problems: Pro
     const expanded = { ...section, fields, incomplete };
     if (section.shape === RESOURCE) return expandResource(expanded, files, report);
     if (section.shape === UNIT || section.shape === DROPIN) return expandUnit(expanded, files, report);
-    return section.shape === USER ? expandUser(expanded, files, report) : expanded;
+    return section.shape === USER ? expandUser(expanded, files) : expanded;
   }
 
   return expandSection(config);
@@ -63,19 +63,10 @@ function expandUnit(unit: Section, files: LocalFiles, report: Report): Section {
   });
 }
 
-function expandUser(user: Section, files: LocalFiles, report: Report): Section {
+function expandUser(user: Section, files: LocalFiles): Section {
   const fromFiles = leavesOf(user, "sshAuthorizedKeysLocal").flatMap((local) => {
-    const text = files.text(local) ?? "";
-    if (/^-----BEGIN .*PRIVATE KEY|^PuTTY-User-Key-File/m.test(text)) {
-      report.error(
-        [local],
-        `${quote(local.value)} is a private key, and would be served over HTTP`,
-        "name its .pub file",
-      );
-      return [];
-    }
     // With a byte order mark before it, sshd would not know the first key.
-    const lines = text.replace(/^\uFEFF/, "").split(/\r?\n/);
+    const lines = (files.text(local) ?? "").replace(/^\uFEFF/, "").split(/\r?\n/);
     return lines.filter((line) => line !== "").map((line) => localText(line, local.at));
   });
   const at = (user.fields.sshAuthorizedKeys ?? user.fields.sshAuthorizedKeysLocal)?.at;

@@ -106,7 +106,6 @@ describe("what is refused, and where", () => {
     [join({ nodeRegistraton: {} }), 'did you mean "nodeRegistration"?'],
     [join({ nodeRegistration: { kubeletExtraArgs: { v: "2" } } }), "must be a list of mappings with a name"],
     [join({ nodeRegistration: { name: "other" } }), 'cannot be patched; use "hostname"'],
-    [join({ nodeRegistration: { kubeletExtraArgs: secretFlag } }), `"a" would stand on the kubelet's command line`],
     [join({ nodeRegistration: null }), "cannot be removed"],
     [join({ nodeRegistration: [] }), "must be a mapping"],
     [join({ controlPlane: { certificateKey: "a" } }), "cannot change a node's role"],
@@ -135,6 +134,7 @@ describe("what is refused, and where", () => {
 
   test.each([
     [{ maintenanceAddress: "10.1.9.9" }, "Flatcar has no maintenance mode"],
+    [join({ nodeRegistration: { kubeletExtraArgs: secretFlag } }), `"a" will stand on the kubelet's command line`],
     [{ kernelArgs: ["-console"] }, "is skipped on Flatcar"],
     [{ netboot: false, installSnippets: [file("/etc/a")] }, "its installSnippets are not used"],
     [{ snippets: [file("/etc/flatcar/update.conf")] }, "SERVER=disabled"],
@@ -160,14 +160,23 @@ describe("what is refused, and where", () => {
     expect(build(flatcarCluster({ workers: 0, ...onNode("cp1", { address: "10.1.0.11" }) })).warnings).toEqual([]);
   });
 
-  test("a secret among a control plane's flags is refused for the kubelet, and warned of for the rest", () => {
+  test("a secret among a control plane's flags is warned of", () => {
     const kubeadmPatches = [
       { kind: "InitConfiguration", nodeRegistration: { kubeletExtraArgs: secretFlag } },
       { kind: "ClusterConfiguration", etcd: { local: { extraArgs: secretFlag } } },
     ];
     expect(build(flatcarCluster({ defaults: { ...defaults, kubeadmPatches } }))).toMatchObject({
-      errors: [expect.stringContaining("the kubelet's command line")],
-      warnings: [expect.stringContaining("kubeadm-config")],
+      errors: [],
+      warnings: [expect.stringContaining("the kubelet's command line"), expect.stringContaining("kubeadm-config")],
+    });
+  });
+
+  test("a private key among the authorized ones is warned of, and not quoted", () => {
+    const snippets = [{ passwd: { users: [{ name: "ops", ssh_authorized_keys_local: ["id"] }] } }];
+    const id = "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----\n";
+    expect(build(worker({ snippets }, { defaults }), { id })).toMatchObject({
+      errors: [],
+      warnings: [expect.stringMatching(/^cluster\.yaml:\d+:\d+: warning: this is a private key[^A]*$/)],
     });
   });
 

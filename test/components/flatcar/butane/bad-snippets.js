@@ -160,7 +160,6 @@ export const REFUSED_BY_US = [
   ["variant: ‸fcos", "write flatcar"],
   ["version: ‸1.2.0-experimental", "is not supported"],
   [trees("{local: tree, path: ‸'/${secret:a}'}"), "cannot hold a secret"],
-  [users("{name: a, ssh_authorized_keys_local: [‸files/keys]}"), "is a private key"],
   [users("‸{uid: 1}"), "this user has no name"],
   [raid("‸{level: 1, devices: [/dev/sdb]}"), "has no name"],
   [partitions("{number: 1, size_mib: ‸1.5}"), "a whole number"],

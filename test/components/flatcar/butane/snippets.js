@@ -18,7 +18,6 @@ export const JOB = "[Service]\nExecStart=/bin/echo ${secret:kept}\n[Install]\nWa
 export const filesDirectory = scratch({
   "files/ca.pem": "certificate\n".repeat(50),
   "files/keys.pub": "ssh-ed25519 BBBB first\r\n\r\nssh-ed25519 CCCC second\n",
-  "files/keys": "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----\n",
   "files/utf16.ign": Buffer.from('\uFEFF{"ignition": {"version": "3.3.0"}}', "utf16le"),
   "files/blob.bin": BLOB,
   "files/packed.gz": gzipSync("unpacked"),
