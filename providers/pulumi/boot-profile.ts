@@ -1,8 +1,11 @@
 // What the boot server answers to one machine's MACs.
 import type { dynamic } from "@pulumi/pulumi";
+import { isReinstall } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
 import { type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
+import { planNotes } from "../../components/plan/refusals.js";
 import { rendererFor } from "../../components/plan/renderers.js";
+import { secretNames } from "../../components/spec/references.js";
 import type { BootEntry } from "../../components/spec/renderer.js";
 import type { BootProfile, StoreSettings } from "../boot/profiles.js";
 import { hide } from "../redact.js";
@@ -86,17 +89,27 @@ async function write(run: Run, id: string, news: Inputs, initial: "pending" | "i
   };
 }
 
+/** Ignition runs once, and a node's record has digests of its snippets but not of the secrets in them. */
+function warnOfChangedSecrets(run: Run, { name, entry }: Inputs, changed: readonly string[]): void {
+  const [before, node] = [run.before.get(name), run.node(name)];
+  if (!before || node?.os !== "flatcar" || isReinstall(before, node)) return;
+  const waiting = secretNames(entry)
+    .filter((secret) => changed.includes(`secret:${secret}`))
+    .map((secret) => `the secret ${secret} in its snippets`);
+  if (waiting.length === 0) return;
+  for (const note of planNotes(node, { consequence: "nothing", summary: "", waiting }, [])) reporter.warn(note);
+}
+
 export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
   async check(olds: Partial<Inputs>, news) {
     const run = runOf(news);
     if (!run.isChecked) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
     if (!isKnown(news.entry) || !run.roster) return { inputs: defined({ ...news, digests: olds.digests }) };
     const store = JSON.stringify(run.roster.settings.boot?.store);
-    const digests = run.digestsFor(
-      news.entry + store,
-      JSON.parse(olds.digests ?? "{}"),
-      run.node(news.name)?.delivery === "boot",
-    );
+    const before: Record<string, string> = JSON.parse(olds.digests ?? "{}");
+    const digests = run.digestsFor(news.entry + store, before, run.node(news.name)?.delivery === "boot");
+    const changed = Object.keys(before).filter((key) => before[key] !== digests[key]);
+    warnOfChangedSecrets(run, news, changed);
     return {
       inputs: {
         ...news,
