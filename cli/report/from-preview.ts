@@ -42,6 +42,12 @@ function sides<T = JsonObject>(step: Step | undefined, key: string): Sides<T> {
 
 const UNTOUCHED: NodePlan = { consequence: "nothing", summary: "nothing happens to the machine" };
 
+/** Then only a machine's credentials are new, and its plan is that of an earlier run. Secret inputs all look alike. */
+function hasSameInputs({ oldState, newState }: Step): boolean {
+  const [before, after] = [oldState, newState].map((state) => ({ ...state?.inputs, __provider: "" }));
+  return isDeepStrictEqual(before, after) && ["node", "config"].every((key) => objectIn(newState, key));
+}
+
 function planOf(machine: Resource, acknowledge: readonly string[]): NodePlan {
   const node = objectIn<NodeRecord>(machine.oldState, "node");
   if (isDeleted(machine)) {
@@ -50,9 +56,7 @@ function planOf(machine: Resource, acknowledge: readonly string[]): NodePlan {
     return removal ?? { consequence: "removal", summary: "is removed, and may be wiped", wipes: true };
   }
   const plan = objectIn<NodePlan>(machine.newState, "plan");
-  // With equal inputs only its credentials are new, and the plan is that of an earlier run.
-  const [before, after] = [machine.oldState, machine.newState].map((state) => ({ ...state?.inputs, __provider: "" }));
-  if (plan) return plan.consequence !== "nothing" && isDeepStrictEqual(before, after) ? UNTOUCHED : plan;
+  if (plan) return plan.consequence !== "nothing" && hasSameInputs(machine) ? UNTOUCHED : plan;
   return machine.oldState
     ? { consequence: "reboot", summary: "depends on a value that is not known yet, and may reboot", reboots: true }
     : { consequence: "create", summary: "is set up, with values that are not known yet" };

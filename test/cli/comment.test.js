@@ -47,6 +47,8 @@ describe("steps", () => {
     const update = (news) => reportOf(step("update", `${OURS}Machine`, "c-w1", inputs, news)).verdict;
     expect(update(inputs)).toBe("No changes");
     expect(update({ ...inputs, node: { ...node, reinstall: "again" } })).toMatch(/^1 node is wiped/);
+    const hidden = { ...inputs, config: "[secret]" };
+    expect(reportOf(step("update", `${OURS}Machine`, "c-w1", hidden, hidden)).verdict).toMatch(/^1 node is wiped/);
   });
 
   test("a boot profile that is written again is a change", () => {
