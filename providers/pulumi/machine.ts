@@ -2,6 +2,7 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { changedKeys } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
+import { hideHosts } from "../../components/plan/hosts-mark.js";
 import { type NodePlan, type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
 import { planNotes, sharedIdentity } from "../../components/plan/refusals.js";
 import { UserError } from "../../components/spec/problems.js";
@@ -18,6 +19,8 @@ export interface MachineOutputs extends Omit<MachineInputs, "config" | "plan" | 
   readonly digest: string;
   /** Of the config that the machine was last seen to run. */
   readonly running?: string | undefined;
+  /** A mark of the `hostsEntries` table in that config. */
+  readonly hosts?: string | undefined;
   /** What the last refresh found changed by hand. */
   readonly drift?: string | undefined;
   readonly timeoutMs: number;
@@ -38,7 +41,7 @@ function accessOf(run: Run, node: NodeRecord, config: string): string {
   return JSON.stringify(access);
 }
 
-type Seen = Pick<MachineOutputs, "running" | "installedWith">;
+type Seen = Pick<MachineOutputs, "running" | "hosts" | "installedWith">;
 
 /** A creation that was finished after an edit leaves a machine whose install no input describes. */
 function warnOfStaleInstall(node: NodeRecord, installedWith: string | undefined, plan: NodePlan): void {
@@ -47,7 +50,7 @@ function warnOfStaleInstall(node: NodeRecord, installedWith: string | undefined,
   for (const note of planNotes(node, { consequence: "nothing", summary: "", waiting }, [])) reporter.warn(note);
 }
 
-function outputsOf(run: Run, news: MachineInputs, { running, installedWith }: Seen): MachineOutputs {
+function outputsOf(run: Run, news: MachineInputs, { running, hosts, installedWith }: Seen): MachineOutputs {
   const { cluster, node, digests, absent, protect, settled } = news;
   const record: NodeRecord = JSON.parse(node);
   const { timeoutMs } = run.rollout.fleet.operation(record);
@@ -63,6 +66,7 @@ function outputsOf(run: Run, news: MachineInputs, { running, installedWith }: Se
     settled,
     digest: inputsDigest(news),
     running,
+    hosts,
     timeoutMs,
     access,
   });
@@ -88,13 +92,17 @@ async function converge(news: MachineInputs, olds?: MachineOutputs): Promise<Mac
   if (!plan) throw new UserError(WHOLE_CLUSTER);
   if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) {
     const installedWith = news.installedWith ?? olds?.installedWith;
-    return defined({ ...outputsOf(run, news, { running: olds?.running, installedWith }), drift: olds?.drift });
+    return defined({
+      ...outputsOf(run, news, { running: olds?.running, hosts: olds?.hosts, installedWith }),
+      drift: olds?.drift,
+    });
   }
   const seen = await run.rollout.converge(node, config, plan);
   const isStale = seen.installedWith && changedKeys(seen.installedWith, node.installOnly).length > 0;
   const installedWith = isStale ? JSON.stringify(seen.installedWith) : news.installedWith;
   if (!olds) warnOfStaleInstall(node, installedWith, plan);
-  return outputsOf(run, news, { running: seen.digest, installedWith });
+  const hosts = node.os === "talos" ? run.hostsMark : undefined;
+  return outputsOf(run, news, { running: seen.digest, hosts, installedWith });
 }
 
 export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOutputs> = {
@@ -131,6 +139,7 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
     if (found.drift) operation.warn(`${found.drift}; "pulumi preview --diff" shows it, and "pulumi up" repairs it`);
     const { cluster, digests, installedWith, protect, settled } = outputs;
     const absent = found.config ? undefined : "wiped";
+    if (found.config && outputs.hosts) hideHosts(found.config, outputs.hosts);
     // As the old inputs, what the machine runs is what the next preview compares the file with.
     const inputs = {
       cluster,

@@ -3,6 +3,7 @@
 import { createHmac } from "node:crypto";
 import type { dynamic } from "@pulumi/pulumi";
 import { hostsTable } from "../../components/plan/hosts.js";
+import { markOfHosts } from "../../components/plan/hosts-mark.js";
 import type { JoinCredentials, NodePlan, NodeRecord, RosterRecord } from "../../components/plan/records.js";
 import type { Bundle, Clients } from "../../components/spec/bundle.js";
 import { UserError } from "../../components/spec/problems.js";
@@ -66,6 +67,7 @@ export class Run {
   private made?: Rollout;
   private byName?: Map<string, NodeRecord>;
   private hostsDigest?: string;
+  private mark?: string;
 
   node(name: string): NodeRecord | undefined {
     this.byName ??= this.roster && new Map(this.roster.nodes.map((node) => [node.name, node]));
@@ -84,6 +86,12 @@ export class Run {
       isAdopted: (name) => this.adopted.has(name),
     });
     return this.made;
+  }
+
+  get hostsMark(): string | undefined {
+    const { hosts } = this.rollout.fleet.joins;
+    this.mark ??= hosts && markOfHosts(hosts);
+    return this.mark;
   }
 
   /** Keyed, since a plain hash of a short secret can be guessed from a pull request. */

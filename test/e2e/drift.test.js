@@ -14,7 +14,7 @@ describe.skipIf(isQuick || !hasEngine || !judge("talosctl"))(
     const files = [{ path: "/var/etc/motd", op: "create", permissions: 420, content: "hello" }];
     // DHCP gives w1 its address, so it is still found once it has lost its config.
     const workers = { ...impatient, patches: [{ machine: { files } }], nodes: { w1: { address: "10.1.60.11" } } };
-    const story = runningCluster(cluster({ workers: 2, groups: { workers } }));
+    const story = runningCluster(cluster({ workers: 2, features: { hostsEntries: true }, groups: { workers } }));
     const patch = (node, config) => story.talosctl(node, "patch", "machineconfig", "--patch", JSON.stringify(config));
     const bootScript = async (mac) => (await fetch(`${story.env.FIRESTEEL_LAB_BOOT_URL}/ipxe?mac=${mac}`)).text();
 
@@ -52,6 +52,11 @@ describe.skipIf(isQuick || !hasEngine || !judge("talosctl"))(
       expect(preview.output).toMatch(/w1: live change of [^;]*\n/);
       await story.succeed(...REFRESH);
       const state = await story.succeed("stack", "export");
+      const { inputs } = JSON.parse(state.stdout).deployment.resources.find(({ id }) => id === "w1");
+      expect(JSON.parse(inputs.config).v1alpha1.machine.network.extraHostEntries.map(({ ip }) => ip)).toEqual([
+        "127.0.0.1",
+        "${secret:firesteel.hosts}",
+      ]);
       for (const secret of [TOKEN, "typed-by-hand"]) expect(preview.output + state.output).not.toContain(secret);
 
       expect((await story.up()).touched).toEqual(["w1 apply"]);
