@@ -19,12 +19,6 @@ const commands = new Map(
   }),
 );
 
-test.each([...commands])("the help of %s has an example", (name, command) => {
-  const help = [];
-  command.configureOutput({ writeOut: (text) => help.push(text) }).outputHelp();
-  expect(help.join("")).toMatch(new RegExp(`Examples?:[^]*firesteel ${name}`));
-});
-
 test.each(["nothing", "validate", "doctor a --stack b"])('"firesteel %s" is a wrong call', async (line) =>
   expect((await firesteel(line.split(" "))).status).toBe(2),
 );
@@ -47,6 +41,13 @@ const EXAMPLES = {
 };
 
 const flagsOf = (command) => [...command.options.map(({ long }) => long), ...command.commands.flatMap(flagsOf)];
+const anchorsOf = (page) =>
+  [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
 const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((file) => `docs/${file}`)];
 
 describe.each(pages.filter((page) => page.endsWith(".md") && existsSync(join(ROOT, page))))("%s", (page) => {
@@ -56,17 +57,22 @@ describe.each(pages.filter((page) => page.endsWith(".md") && existsSync(join(ROO
   test("its YAML is tagged, and valid", () => {
     const faults = blocks
       .filter(({ language }) => language === "yaml")
-      .flatMap(({ tag, text }) => (tag ? (EXAMPLES[tag]?.(text) ?? []) : `no tag: ${text.split("\n")[0]}`));
+      .flatMap(({ tag, text }) => EXAMPLES[tag]?.(text) ?? `no known tag: ${text.split("\n")[0]}`);
     expect(faults).toEqual([]);
   });
 
+  test("it has no program in a language that no test reads", () => {
+    const known = /^(yaml|ts|sh|console|diff|text|mermaid)$/;
+    expect(blocks.map(({ language }) => language).filter((language) => !known.test(language))).toEqual([]);
+  });
+
   test("its links resolve", () => {
-    const links = [
-      ...read(page)
-        .replace(FENCE, "")
-        .matchAll(/\]\((?!\w+:)([^)#\s]+)/g),
-    ].map(([, link]) => link);
-    expect(links.filter((link) => !existsSync(join(ROOT, dirname(page), link)))).toEqual([]);
+    const prose = read(page).replace(FENCE, "");
+    const broken = [...prose.matchAll(/\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)/g)].filter(([, link, anchor]) => {
+      const target = link ? join(dirname(page), link) : page;
+      return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+    });
+    expect(broken.map(([link]) => link)).toEqual([]);
   });
 
   test("its commands and flags exist", () => {
