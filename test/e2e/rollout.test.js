@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { cluster } from "../support/cluster.js";
 import { interrupt } from "../support/interrupt.js";
 import { isQuick, judge } from "../support/judges.js";
+import { eventually } from "../support/lab.js";
 import { hasEngine, impatient, mostDownAtOnce, runningCluster, UP } from "../support/story.js";
 
 const firstOf = (entries, names, event) =>
@@ -208,6 +209,50 @@ describe.skipIf(!hasEngine)("a rollout that goes wrong", () => {
     expect(new Set(events("apply")).size).toBe(1);
     expect(events("rollback").length).toBeGreaterThan(0);
     expect((await story.up({ groups: { workers: { patches: before } } })).touched).toEqual([]);
+  });
+});
+
+describe.skipIf(isQuick || !hasEngine)("what a machine cannot be asked about", () => {
+  const story = runningCluster(
+    cluster({ controlPlanes: 3, workers: 1, groups: { control: impatient, workers: impatient } }),
+  );
+  const onWorker = (w1) => ({ groups: { workers: { nodes: { w1 } } } });
+
+  test("a change to the static pods reaches the next control plane only once they have had time to fail", async () => {
+    const patches = [{ cluster: { apiServer: { extraArgs: { profiling: "false" } } } }];
+    const { entries } = await story.up({ groups: { control: { patches } } });
+    const times = entries.filter(({ event }) => event === "apply").map(({ time }) => Date.parse(time));
+    expect(times).toHaveLength(3);
+    expect(Math.min(times[1] - times[0], times[2] - times[1])).toBeGreaterThanOrEqual(1000);
+  });
+
+  test("a refused upgrade leaves no staged config for a later reboot to take", async () => {
+    const knows = vi.spyOn(story.lab.world.factory, "knows").mockReturnValue(false);
+    const patches = [{ machine: { env: { STAGED: "1" } } }];
+    const { output, events } = await story.failedUp(onWorker({ talosVersion: "v1.12.7", patches }));
+    knows.mockRestore();
+    expect(output).toContain("it refused the upgrade");
+    expect(events("apply", "reboot")).toEqual(["w1 apply", "w1 apply"]);
+    expect(story.lab.machine("w1").disk.installed.config).not.toContain("STAGED");
+    expect((await story.up()).events("upgrade")).toEqual(["w1 upgrade"]);
+    expect(story.lab.machine("w1").disk.installed.config).toContain("STAGED");
+  });
+
+  test("another custom image of the same version is an upgrade, once", async () => {
+    for (const name of ["one", "two"]) {
+      const { events } = await story.up(onWorker({ installerImage: `registry.example/${name}:v1.12.7` }));
+      expect(events("upgrade", "reboot")).toEqual(["w1 upgrade", "w1 reboot"]);
+    }
+    await story.succeed("preview", "--refresh", "--expect-no-changes");
+  });
+
+  test("a reinstall that fails does not leave the machine to be installed at its next boot", async () => {
+    await story.setFault("w1", "dead");
+    expect((await story.failedUp(onWorker({ reinstall: "1" }))).output).toContain("waiting for it to boot");
+    story.news();
+    await story.setFault("w1", "none");
+    await eventually(() => expect(story.lab.machine("w1").state).toBe("ready"));
+    expect(story.news("pxe", "install")).toEqual([]);
   });
 });
 
