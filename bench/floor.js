@@ -1,23 +1,32 @@
 // The floor for bench/scale.js: the same components and dynamic resources as a cluster has, with the same
-// dependencies, doing nothing.
+// dependencies and the same steps, doing nothing.
 const pulumi = require("@pulumi/pulumi");
 
-const provider = { create: async () => ({ id: "floor", outs: {} }), diff: async () => ({ changes: false }) };
+/** A number for each node, which an edit raises. */
+const revisions = require(`${process.cwd()}/revisions.json`);
+
+const provider = {
+  create: async ({ revision }) => ({ id: "floor", outs: { revision } }),
+  diff: async (_, olds, news) => ({ changes: olds.revision !== news.revision }),
+  update: async (_, __, { revision }) => ({ outs: { revision } }),
+};
 const component = (type, name, parent) => {
   const made = new pulumi.ComponentResource(`floor:index:${type}`, name, {}, { parent });
   made.registerOutputs();
   return made;
 };
-const resource = (type, name, parent, dependsOn) =>
-  new pulumi.dynamic.Resource(provider, name, {}, { parent, dependsOn }, "floor", type);
+const resource = (type, name, parent, dependsOn, revision = 0) =>
+  new pulumi.dynamic.Resource(provider, name, { revision }, { parent, dependsOn }, "floor", type);
 
 const cluster = component("Cluster", "cluster");
-const roster = resource("Roster", "cluster", cluster, [resource("Secrets", "cluster", cluster, [])]);
+const total = revisions.reduce((sum, revision) => sum + revision);
+const roster = resource("Roster", "cluster", cluster, [resource("Secrets", "cluster", cluster, [])], total);
 const groups = ["control", "workers"].map((name) => component("NodeGroup", name, cluster));
 const machines = [];
-for (let index = 0; index < Number(process.env.FLOOR_NODES); index++) {
+for (const [index, revision] of revisions.entries()) {
   const node = component("Node", `n${index}`, groups[index < 3 ? 0 : 1]);
   const profile = resource("BootProfile", `n${index}`, node, [roster]);
-  machines.push(resource("Machine", `n${index}`, node, [roster, profile, ...(index < 3 ? [] : machines.slice(0, 3))]));
+  const after = [roster, profile, ...(index < 3 ? [] : machines.slice(0, 3))];
+  machines.push(resource("Machine", `n${index}`, node, after, revision));
 }
 resource("Manifests", "cluster", cluster, [roster, ...machines]);

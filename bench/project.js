@@ -39,7 +39,7 @@ function writeProject(folder, count, settings = {}) {
       talos: { version: "v1.12.6" },
       defaults: { installDisk: "/dev/sda", gateway: "10.1.0.1" },
       ...settings,
-      groups: { control: group("controlplane"), workers: group("worker") },
+      groups: { control: group("controlplane"), workers: { ...group("worker"), rollout: { maxUnavailable: 8 } } },
     },
     "patches/global.yaml": GLOBAL,
     "patches/controlPlane.yaml": ROLE,

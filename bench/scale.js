@@ -1,100 +1,123 @@
 // `pulumi preview` and `up` with the real engine and the lab, beside a program whose resources do nothing.
-// Usage: node bench/scale.js [NODES...]     (default 10 100 1000)
+// Usage: node bench/scale.js [NODES...]     (default 10 100 200 1000)
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
 const { tmpdir } = require("node:os");
 const { join } = require("node:path");
 const { text } = require("node:stream/consumers");
-const { startLab } = require("../bin/load.js")("lab/index.js");
-const { writeProject } = require("./project.js");
+const load = require("../bin/load.js");
+const { GLOBAL, writeProject } = require("./project.js");
+const { watchProvider } = require("./watch.js");
 
-const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [10, 100, 1000];
-/** Past this, a file backend that rewrites the state at every step takes hours, for the floor as well. */
-const MOST_WITH_CHECKPOINTS = 100;
+const { startLab } = load("lab/index.js");
+// The machines wait for nothing. What they compute still shares the cores with what is measured.
+Object.assign(load("lab/core/boot.js").DELAY, { step: 0, install: 0, reboot: 0 });
+
+const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [10, 100, 200, 1000];
+/** Past this, a run that changes every node is too slow with checkpoints, for the floor as well. */
+const MOST_WITH_CHECKPOINTS = 200;
 const NO_CHECKPOINTS = { PULUMI_EXPERIMENTAL: "1", PULUMI_SKIP_CHECKPOINTS: "1" };
 const UP = ["up", "--yes", "--skip-preview"];
+const SETTINGS = { boot: { url: "http://10.1.0.2:8080", store: { directory: "store" } } };
 
-/** The largest memory and number of sockets of the lab's provider process, while `done` is pending. */
-async function watchProvider(lab, done) {
-  const peak = { megabytes: 0, sockets: 0 };
-  const look = (pid) => {
-    if (!/^[^\0]*node\0.*dynamic-provider/.test(fs.readFileSync(`/proc/${pid}/cmdline`, "utf8"))) return;
-    if (!fs.readFileSync(`/proc/${pid}/environ`, "utf8").includes(lab.directory)) return;
-    const sockets = fs
-      .readdirSync(`/proc/${pid}/fd`)
-      .filter((fd) => fs.readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith("socket:"));
-    peak.sockets = Math.max(peak.sockets, sockets.length);
-    peak.megabytes = Math.max(
-      peak.megabytes,
-      /VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))[1] >> 10,
-    );
-  };
-  const timer = setInterval(() => {
-    for (const pid of process.platform === "linux" ? fs.readdirSync("/proc").filter(Number) : []) {
-      try {
-        look(pid);
-      } catch {
-        // It ended meanwhile.
-      }
-    }
-  }, 500);
-  return { ...(await done.finally(() => clearInterval(timer))), ...peak };
+async function pulumi(cwd, args, env) {
+  const started = performance.now();
+  const child = spawn("pulumi", ["--cwd", cwd, "--non-interactive", ...args], { env: { ...process.env, ...env } });
+  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  if (status !== 0) throw new Error(`pulumi ${args.join(" ")} failed:\n${(stdout + stderr).slice(-3000)}`);
+  return { seconds: (performance.now() - started) / 1000, stdout };
 }
 
-async function measure(count) {
-  const folder = fs.mkdtempSync(join(tmpdir(), "firesteel-bench-"));
-  const boot = { url: "http://10.1.0.2:8080", store: { directory: "store" } };
-  const file = writeProject(folder, count, { boot, features: { hostsEntries: true } });
-  const lab = await startLab({ file });
-  const env = {
-    ...process.env,
-    ...lab.env,
-    FLOOR_NODES: String(count),
-    ...(count > MOST_WITH_CHECKPOINTS && NO_CHECKPOINTS),
-  };
-  const pulumi = async (args, cwd = lab.env.FIRESTEEL_LAB_PROJECT) => {
-    const started = performance.now();
-    const child = spawn("pulumi", ["--cwd", cwd, "--non-interactive", ...args], { env });
-    const [stdout, stderr, [status]] = await Promise.all([
-      text(child.stdout),
-      text(child.stderr),
-      once(child, "close"),
-    ]);
-    if (status !== 0) throw new Error(`pulumi ${args.join(" ")} failed:\n${(stdout + stderr).slice(-3000)}`);
-    return { seconds: (performance.now() - started) / 1000, stdout };
-  };
-  const floor = join(folder, "floor");
-  fs.mkdirSync(floor);
+function writeFloor(folder) {
+  fs.mkdirSync(folder);
   fs.writeFileSync(
-    join(floor, "Pulumi.yaml"),
+    join(folder, "Pulumi.yaml"),
     "name: floor\nmain: index.js\nruntime: {name: nodejs, options: {typescript: false}}\n",
   );
-  fs.writeFileSync(join(floor, "index.js"), `require(${JSON.stringify(join(__dirname, "floor.js"))});\n`);
-  const report = (what, ours, theirs) =>
-    console.log(
-      `${count} nodes, ${what}: ${ours.seconds.toFixed(1)} s, floor ${theirs.seconds.toFixed(1)} s, ratio ${(ours.seconds / theirs.seconds).toFixed(2)}`,
-    );
-  try {
-    await pulumi(["stack", "init", "floor"], floor);
-    const first = await watchProvider(lab, pulumi(UP));
-    report("first up, with the machines' own time", first, await pulumi(UP, floor));
-    report("preview", await pulumi(["preview"]), await pulumi(["preview"], floor));
+  fs.writeFileSync(join(folder, "index.js"), `require(${JSON.stringify(join(__dirname, "floor.js"))});\n`);
+  return folder;
+}
 
-    const from = lab.journal.length;
-    fs.writeFileSync(join(folder, `patches/n${count - 1}.yaml`), "machine: {nodeLabels: {edited: yes}}\n");
-    report("up of a one-node edit", await pulumi(UP), await pulumi(UP, floor));
-    const touched = new Set(lab.journal.slice(from).map(({ node }) => node));
-    const perNode = (await pulumi(["stack", "export"])).stdout.length / count / 1000;
-    console.log(
-      `${count} nodes: the edit touched ${touched.size}; state ${perNode.toFixed(1)} KB a node; the provider had at most ${first.megabytes} MB and ${first.sockets} sockets`,
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+async function measure(count, folder, lab) {
+  const [ours, floor] = [lab.env.FIRESTEEL_LAB_PROJECT, writeFloor(join(folder, "floor"))];
+  const say = (line) => console.log(`${count} nodes, ${line}`);
+  const revisions = Array(count).fill(0);
+
+  /** Each round begins with `edit`, which says how many nodes it has changed: the last ones. */
+  async function compare(what, args, { edit = () => 0, rounds = 1, env = {} }) {
+    const times = new Map([ours, floor].map((project) => [project, []]));
+    const cpu = process.cpuUsage();
+    for (let round = 1; round <= rounds; round++) {
+      const [from, changed] = [lab.journal.length, edit(round)];
+      for (let index = count - changed; index < count; index++) revisions[index]++;
+      fs.writeFileSync(join(floor, "revisions.json"), JSON.stringify(revisions));
+      for (const [project, seconds] of times)
+        seconds.push((await pulumi(project, args, { ...lab.env, ...env })).seconds);
+      const touched = new Set(
+        lab.journal.slice(from).flatMap(({ node, event }) => (event === "listening" ? [] : node)),
+      );
+      if (touched.size !== changed) throw new Error(`${what} touched ${touched.size} machines, not ${changed}`);
+    }
+    const [own, least] = [...times.values()].map(median);
+    const { user, system } = process.cpuUsage(cpu);
+    say(
+      `${what}${env === NO_CHECKPOINTS ? ", no checkpoints" : ""}: ${own.toFixed(1)} s, floor ${least.toFixed(1)} s, ` +
+        `ratio ${(own / least).toFixed(2)}; the lab computed for ${((user + system) / 1e6 / rounds).toFixed(1)} s`,
     );
-  } finally {
-    await lab.close();
-    fs.rmSync(folder, { recursive: true });
   }
+
+  async function reportState(what) {
+    const { stdout } = await pulumi(ours, ["stack", "export"], lab.env);
+    const { deployment } = JSON.parse(stdout);
+    const own = deployment.resources.filter(({ urn }) => /::cluster-n\d+$/.test(urn));
+    const perNode = (bytes) => (bytes / count / 1000).toFixed(1);
+    const ownBytes = JSON.stringify({ deployment: { resources: own } }, null, 4).length;
+    say(`${what}: ${perNode(stdout.length)} KB a node, of which the nodes' own resources are ${perNode(ownBytes)} KB`);
+  }
+
+  const label = (nodes) => (round) => {
+    for (let index = count - nodes; index < count; index++) {
+      const nodeLabels = { rack: `r${nodes}`, slot: `s${round}` };
+      fs.writeFileSync(join(folder, `patches/n${index}.yaml`), JSON.stringify({ machine: { nodeLabels } }));
+    }
+    return nodes;
+  };
+  const changeGlobal = () => {
+    const machine = { ...GLOBAL.machine, sysctls: { "vm.swappiness": "2" } };
+    fs.writeFileSync(join(folder, "patches/global.yaml"), JSON.stringify({ machine }));
+    return count;
+  };
+  const addHosts = () => writeProject(folder, count, { ...SETTINGS, features: { hostsEntries: true } }) && count;
+  const isLarge = count > MOST_WITH_CHECKPOINTS;
+  const [env, rounds] = isLarge ? [NO_CHECKPOINTS, 1] : [{}, 3];
+
+  await pulumi(floor, ["stack", "init", "floor"], lab.env);
+  await compare("first up", UP, { edit: () => count, env });
+  await compare("up of a one-node edit", UP, { edit: label(1), rounds });
+  await compare("preview", ["preview"], { rounds });
+  await reportState("state");
+  // Less the row above, this is what the checkpoints of twenty changed nodes cost.
+  if (isLarge) await compare("up of a 21-node edit", UP, { edit: label(21) });
+  await compare("up of an edit to every node", UP, { edit: changeGlobal, env });
+  await compare("up that gives every node the hostsEntries table", UP, { edit: addHosts, env });
+  await reportState("state with hostsEntries");
 }
 
 (async () => {
-  for (const count of SIZES) await measure(count);
+  for (const count of SIZES) {
+    const folder = fs.mkdtempSync(join(tmpdir(), "firesteel-bench-"));
+    const lab = await startLab({ file: writeProject(folder, count, SETTINGS) });
+    const peak = watchProvider(lab);
+    try {
+      await measure(count, folder, lab);
+      console.log(`${count} nodes, the provider had at most ${peak.megabytes} MB and ${peak.sockets} sockets`);
+    } finally {
+      peak.stop();
+      await lab.close();
+      fs.rmSync(folder, { recursive: true });
+    }
+  }
 })();
