@@ -32,17 +32,21 @@ export function checkFree(files: ReadonlyMap<string, string>, directory: string)
   if (lines.length > 0) throw new UserError(lines.join("\n"));
 }
 
-/** Refuses a folder in which a patch of the user's would reach the imported nodes by its name alone. */
-export function checkNoStrayPatches(draft: Draft, directory: string): void {
+/** A patch that is in the folder already may reach the imported nodes by its name alone. */
+export function warnOfStrayPatches(draft: Draft, directory: string, problems: Problems): void {
   const folder = join(directory, "patches");
   if (!exists(folder) || !statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return;
   const automatic = new Set(automaticPaths(draft));
-  const lines = readdirSync(folder, { recursive: true, encoding: "utf8" })
-    .filter((name) => automatic.has(`patches/${name.toLowerCase().replace(/\.yml$/, ".yaml")}`))
-    .map((name) => join(folder, name))
-    .filter((path) => statSync(path, { throwIfNoEntry: false })?.size)
-    .map((path) => `${path} would apply to the imported nodes by its name, so nothing was written; give another --out`);
-  if (lines.length > 0) throw new UserError(lines.join("\n"));
+  for (const name of readdirSync(folder, { recursive: true, encoding: "utf8" })) {
+    const file = join(folder, name);
+    const applies = automatic.has(`patches/${name.toLowerCase().replace(/\.yml$/, ".yaml")}`);
+    if (!applies || !statSync(file, { throwIfNoEntry: false })?.size) continue;
+    problems.warn(
+      { file, line: 1, col: 1 },
+      "this file is no part of the import, but its name applies it to the imported nodes",
+      "move it away, unless you want that",
+    );
+  }
 }
 
 export function writeFiles(files: ReadonlyMap<string, string>, directory: string): void {

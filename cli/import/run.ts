@@ -5,7 +5,7 @@ import { howToSetSecret, secretNames } from "../../components/spec/references.js
 import type { StackOptions } from "../stack.js";
 import { compose } from "./compose.js";
 import type { Draft } from "./draft.js";
-import { check, checkFree, checkNoStrayPatches, writeFiles } from "./output.js";
+import { check, checkFree, warnOfStrayPatches, writeFiles } from "./output.js";
 
 export interface OutputOptions extends StackOptions {
   readonly out?: string | undefined;
@@ -30,7 +30,7 @@ export async function runImport(
   const files = compose(draft);
   if (out) {
     checkFree(files, out);
-    checkNoStrayPatches(draft, out);
+    warnOfStrayPatches(draft, out, problems);
   }
   for (const warning of problems.warnings) console.error(formatProblem(warning));
 

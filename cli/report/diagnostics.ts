@@ -18,8 +18,9 @@ function messages({ diagnostics = [] }: Preview, severity: string): string[] {
 
 export function errorsOf(preview: Preview): string[] {
   const errors = messages(preview, "error").map((text) => text.replace(CHECK_FAILURE, ""));
-  // Even a preview without changes has a step, the stack's. What stops Pulumi before it goes to standard error alone.
-  if (errors.length === 0 && !preview.steps?.length) return ["Pulumi previewed nothing; its own error is in the log"];
+  // What stops Pulumi before its first step goes to standard error alone.
+  if (errors.length === 0 && !preview.steps?.length && !preview.changeSummary)
+    return ["Pulumi previewed nothing; its own error is in the log"];
   const telling = errors.filter((text) => !ECHO.test(text));
   if (telling.length > 0 || errors.length === 0) return telling;
   // A program that crashed has left its last words on standard error.

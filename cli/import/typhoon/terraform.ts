@@ -25,7 +25,7 @@ export interface Configuration {
   readonly variables: ReadonlyMap<string, Json>;
 }
 
-/** What can hold values too: JSON, overrides, and the files for -var-file. */
+/** What can hold values too: JSON, and the files for -var-file. */
 const UNREAD = /\.tf(vars)?(\.json)?$/;
 
 /** Operators on one line. Each link of a chain such as `a.b + c` is a level for the parser. */
@@ -38,7 +38,8 @@ export function isTooDeep(text: string): boolean {
     depth = Math.max(0, depth + ("[({".includes(mark) ? 1 : -1));
     if (depth > LIMITS.depth) return true;
   }
-  if (text.split("\n").some((line) => (line.match(/[-+*%?.&|[]/g)?.length ?? 0) > MAX_CHAIN)) return true;
+  const code = text.replace(/<<-?(\w+)\n[\s\S]*?(?:\n[ \t]*\1\b|$)|"[^"\n]*"|(?:#|\/\/).*/g, "");
+  if (code.split("\n").some((line) => (line.match(/[-+*%?.&|]/g)?.length ?? 0) > MAX_CHAIN)) return true;
   return /([-!]\s*){64}/.test(text.replace(/^\s*(#|\/\/).*/gm, "").replace(/-{3,}/g, ""));
 }
 
@@ -82,8 +83,8 @@ export async function readConfiguration(main: string, problems: Problems): Promi
   const names = readdirSync(directory)
     .filter((name) => name !== basename(main) && !name.startsWith("."))
     .sort();
-  const siblings = [/(?<!(^|_)override)\.tf$/, /^terraform\.tfvars$/, /\.auto\.tfvars$/].flatMap((kind) =>
-    names.filter((name) => kind.test(name)),
+  const siblings = [/(?<!(^|_)override)\.tf$/, /(^|_)override\.tf$/, /^terraform\.tfvars$/, /\.auto\.tfvars$/].flatMap(
+    (kind) => names.filter((name) => kind.test(name)),
   );
   for (const name of names.filter((each) => UNREAD.test(each) && !siblings.includes(each))) {
     const hint = "if Terraform uses it, move its values into terraform.tfvars or a .tf file, and import again";

@@ -35,13 +35,14 @@ test("every file in the way is named, and nothing is written", async () => {
   expect(filesIn(cwd)).toEqual(before);
 });
 
-test("a folder is refused in which a patch would apply by its name", async () => {
+test("a patch in the folder that applies by its name is reported", async () => {
   const patches = { "out/patches/Global.yml": "machine: {}", "out/patches/worker.yaml": "", "out/patches/x.yaml": "a" };
   const cwd = scratch({ ...fixture("omni"), ...patches });
-  const before = filesIn(cwd);
   const { status, stderr } = await firesteel(["import", "omni", "template.yaml", "--out", "out"], { cwd });
-  expect([status, stderr.match(/^\S+(?= would apply)/gm)]).toEqual([1, ["out/patches/Global.yml"]]);
-  expect(filesIn(cwd)).toEqual(before);
+  expect([status, stderr.match(/^\S+(?= warning: this file is no part)/gm)]).toEqual([
+    0,
+    ["out/patches/Global.yml:1:1:"],
+  ]);
 });
 
 test.each([

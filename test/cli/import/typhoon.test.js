@@ -65,19 +65,24 @@ test.each([
   ['${chomp("\\U0001F600\\r\\n")}', "😀"],
   ["a\n%{ if true ~}\nyes\n%{ else ~}\nno\n%{ endif ~}\nb\n", "a\nyes\nb\n"],
   ['é:\n  ${~ "x" ~}  \n  b\n', "é:\nx  b\n"],
+  ['${trimspace(<<-E\n    a: ${"x"}\n      b\n\n    c\n  E\n)}', "a: x\n  b\n\nc"],
   ["%{ if true ~}\né\n%{ endif ~}", "é\n"],
   ['%{ if true }"a\\nb"%{ endif }\n', '"a\\nb"\n'],
 ])("the template %j gives %j", async (template, value) => {
   expect(await new Evaluator({}).value(template)).toEqual(value);
 });
 
-test("files that may hold other values are reported, and an override is not taken for a second module", async () => {
-  const files = { "prod.tfvars": "", "a.auto.tfvars.json": "{}", "override.tf": 'module "mercury" {\n}\n' };
-  const { notes } = await typhoon({ ...fixture("typhoon"), ...files });
-  expect(notes.flatMap((note) => /^(\S+):1:1: warning: this file is not read/.exec(note)?.[1] ?? []).sort()).toEqual(
-    Object.keys(files).sort(),
-  );
-  expect(notes).toHaveLength(4);
+test("an override file wins whatever its name, and files of values that are not read are reported", async () => {
+  const files = { "prod.tfvars": "", "a.auto.tfvars.json": "{}", "a_override.tf": 'locals {\n name = "venus"\n}\n' };
+  const { notes, file } = await typhoon({ ...fixture("typhoon"), ...files });
+  const unread = notes.flatMap((note) => /^(\S+):1:1: warning: this file is not read/.exec(note)?.[1] ?? []);
+  expect([file.name, unread]).toEqual(["venus", ["a.auto.tfvars.json", "prod.tfvars"]]);
+});
+
+test("a long line of text is no long expression", async () => {
+  const text = "a.b%20".repeat(3000);
+  const { errors } = await changed("$${HOME}", text, { "more.tf": `locals {\n a = "${text}"\n}\n` });
+  expect(errors).toEqual([]);
 });
 
 test("a secret that Terraform puts into a snippet is reported", async () => {
@@ -90,9 +95,8 @@ test("a secret that Terraform puts into a snippet is reported", async () => {
 
 test.each([
   ['join("-", toset(["a"]))', {}, "a set, a map or a single value as a list"],
-  [`${"1+".repeat(70)}1`, {}, "nested deeper than the limit"],
+  [`${"1+".repeat(201)}1`, {}, "nested deeper than the limit"],
   ['lookup({ a = "x" }, "b")', {}, "b has no value"],
-  ["trimspace(<<-E\n  a\n  b\n  E\n)", {}, "an indented heredoc"],
   ["data.vault.name.value", {}, "data.vault is sensitive, or has no value"],
   ['sha1("a")', {}, "only Terraform evaluates sha1()"],
   ['file("gone")', {}, "gone does not exist"],
