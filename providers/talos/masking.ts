@@ -32,13 +32,14 @@ export function maskRunning(
   const wary = maskConfig(live, secrets);
   const marks = new Set<string>();
   const rendered = mapTexts(live, (text, path) => {
-    const place = mark(`at ${formatPath(path)}`);
+    const place = (): string => `at ${formatPath(path)}`;
     const holdsSecret = withPlaceholders(text) !== text;
-    if (holdsSecret) marks.add(place);
+    if (holdsSecret) marks.add(mark(place()));
     if (at(wary, path) === MASK) marks.add(mark(text));
+    if (before.length === 0) return null;
     if (before.includes(mark(text))) return withPlaceholders(text);
     // Other text where a secret stood is most likely a newer value of it.
-    return before.includes(place) && !holdsSecret ? "${secret:earlier}" : null;
+    return before.includes(mark(place())) && !holdsSecret ? "${secret:earlier}" : null;
   });
   const sorted = JSON.stringify(live, (_, value) =>
     isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort()) : value,
