@@ -115,9 +115,14 @@ export async function controlPlaneObstacle(
     departed,
   );
   const unwell = others.filter(({ fault }) => fault !== undefined);
-  const describe = (list: readonly MemberHealth[]): string =>
+  const describe = (list: readonly Pick<MemberHealth, "name" | "fault">[]): string =>
     list.map(({ name, fault }) => `${name} is not healthy: ${fault}`).join("; ");
-  const blocking = unwell.filter(({ isPaused }) => !isPaused);
+  // Such as one whose reinstall was cut short. Without it etcd has its quorum, but the cluster is a control plane down.
+  const missing = fleet.controlPlanes
+    .filter((peer) => peer.name !== node.name && !peer.paused && fleet.known.get(peer.name)?.isMember)
+    .filter((peer) => !members.some((member) => isMemberOf(fleet, peer, member)))
+    .map(({ name }) => ({ name, fault: "it is no longer a member of etcd" }));
+  const blocking = [...unwell.filter(({ isPaused }) => !isPaused), ...missing];
   const isRepair = !own?.isHealthy && (await isOutForGood(fleet, node));
   if (blocking.length > 0 && !isRepair) return describe(blocking);
   if (impact === "live" || (isRepair && !own)) return undefined;

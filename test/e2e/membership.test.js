@@ -108,6 +108,19 @@ describe.skipIf(!hasEngine || !judge("talosctl"))("nodes that come, go and move"
   );
 
   test.skipIf(isQuick)(
+    "no control plane leaves etcd while another is out of it, and the one that is out goes first",
+    async () => {
+      expect((await story.talosctl("cp5", "etcd", "leave")).status).toBe(0);
+      const again = { reinstall: "again" };
+      const blocked = await story.failedUp(control({ cp4: again }));
+      expect(blocked.output).toContain("cp5 is not healthy: it is no longer a member of etcd");
+      expect(blocked.touched).toEqual([]);
+      const { events } = await story.up(control({ cp5: again }));
+      expect(events("reset", "ready")).toEqual(["cp5 reset", "cp5 ready", "cp4 reset", "cp4 ready"]);
+    },
+  );
+
+  test.skipIf(isQuick)(
     "a reinstall erases nothing while the boot server is away; a node added paused is armed only once unpaused",
     async () => {
       story.change(pool({ w5: { ...nodes("w", 5, 1).w5, paused: true } }));
