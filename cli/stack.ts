@@ -61,8 +61,11 @@ export async function pulumi(
   return stdout;
 }
 
-export async function stackOutput(name: string, options: StackOptions): Promise<string> {
-  const value = JSON.parse(await pulumi(["stack", "output", "--json", "--show-secrets"], options))[name];
+export const stackOutputs = async (options: StackOptions): Promise<Readonly<Record<string, unknown>>> =>
+  JSON.parse(await pulumi(["stack", "output", "--json", "--show-secrets"], options));
+
+async function stackOutput(name: string, options: StackOptions): Promise<string> {
+  const value = (await stackOutputs(options))[name];
   if (typeof value !== "string") throw new UserError(`the stack has no output "${name}"; run "pulumi up" on it first`);
   return value;
 }

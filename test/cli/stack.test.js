@@ -1,7 +1,9 @@
 // What the commands make of a stack's state, on the one that the first release wrote.
 import { readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { parse } from "yaml";
 import { describeCluster } from "../../cli/backup/cluster.js";
+import { clientConfig } from "../../cli/print-output.js";
 import { ofKind, readStack } from "../../cli/stack.js";
 import { lastApplied, readWanted } from "../../cli/status/wanted.js";
 import { ROOT } from "../support/run.js";
@@ -67,4 +69,22 @@ test("a restore takes from the file only the control planes that the state does 
     nodes: roster.nodes.map((node) => (node.name === "cp1" ? { ...node, osVersion: "v9" } : node)),
   });
   expect(described.configs).toEqual(new Map([...configs, ["cp1", { edited: true }]]));
+});
+
+test("after a first up that failed, the client configs are made from the state", async () => {
+  const credential = (key) => ({ ca: "ca", crt: "crt", key });
+  const clients = JSON.stringify({ talos: credential("for Talos"), kubernetes: credential("for Kubernetes") });
+  const { roster } = await stateWith((resources) => (ofKind(resources, "Secrets")[0].outputs = { clients }));
+  const [cp1] = roster.nodes;
+  expect(parse(await clientConfig("talosconfig", {})).contexts.mercury).toMatchObject({
+    endpoints: [cp1.dial],
+    nodes: [cp1.addresses[0]],
+    key: btoa("for Talos"),
+  });
+  const { clusters, users } = parse(await clientConfig("kubeconfig", {}));
+  expect(clusters[0].cluster.server).toBe(`https://${roster.settings.kubernetesDial}`);
+  expect(users[0].user["client-key-data"]).toBe(btoa("for Kubernetes"));
+
+  await stateWith();
+  await expect(clientConfig("kubeconfig", {})).rejects.toThrow('run "pulumi up" on it first');
 });
