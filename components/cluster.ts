@@ -56,6 +56,8 @@ export class Cluster extends pulumi.ComponentResource {
         cluster: name,
         settings: json((built) => built.roster.settings),
         nodes: json((built) => byName(built, ({ record }) => record)),
+        // `check` fills these in from the nodes. Pulumi keeps an input secret only under a key that the program gave.
+        ...Object.fromEntries(["shared", "attempts", "departed"].map((key) => [key, json(() => ({}))])),
         revisions: json((built) => byName(built, revisionOf)),
         controlPlanes: json((built) =>
           byName(built, ({ record, rendered }) => (record.role === "controlplane" ? rendered.config : undefined)),

@@ -122,7 +122,9 @@ export const rosterProvider: dynamic.ResourceProvider<RosterInputs, Outputs> = {
     const nodeNames = new Set(after.nodes.map(({ nodeName }) => nodeName));
     run.departed = gone
       .filter(({ role, nodeName }) => role === "controlplane" && !nodeNames.has(nodeName))
-      .slice(-MAX_DEPARTED);
+      .slice(-MAX_DEPARTED)
+      // A hook may hold a secret, which would outlast the argument that marks it as one.
+      .map(({ beforeDisruption, afterDisruption, afterRemove, ...node }) => node);
     const { refusals, notes } = reviewRoster(before, after);
     for (const note of notes) reporter.warn(note);
     return {

@@ -48,6 +48,22 @@ describe.skipIf(isQuick || !hasEngine)("a program with typed arguments", () => {
     expect(opened(outputsOf(after, "Machine").access).talos).toEqual(renewed.talos);
   });
 
+  test("a secret among the arguments stays one in the state and in a preview", async () => {
+    const hooked = program(cluster()).replace(
+      "module.exports",
+      'args.defaults.hooks = { beforeDisruption: pulumi.secret("echo marker-41c7") };\nmodule.exports',
+    );
+    const words = await openStory(cluster(), { hooks: true });
+    writeFileSync(`${words.env.FIRESTEEL_LAB_PROJECT}/index.js`, hooked);
+    const runs = [
+      [...UP, "--diff"],
+      ["preview", "--json", "--show-sames"],
+      ["stack", "export"],
+    ];
+    for (const args of runs) expect((await words.succeed(...args)).output).not.toContain("marker-41c7");
+    expect((await words.succeed("stack", "export", "--show-secrets")).output).toContain("marker-41c7");
+  });
+
   test("state in a newer format is refused", async () => {
     const state = await exported();
     outputsOf(state, "Secrets").format = 99;
