@@ -129,9 +129,9 @@ export async function createNode(task: Task, wanted: Wanted): Promise<void> {
     return provisionAndJoin(task, wanted);
   };
   const progress = await (node.role === "controlplane" ? rollout.inTurn(task, "joining", bringUp) : bringUp());
-  if (progress === "done") return;
   // The preview said only that the node is set up, which is no consent to take one down that is at work.
   const wasRunning = progress === "at work" || presence?.state === "ours";
-  await closeGap(task, wanted, (isDisruptive) => wasRunning && (isDisruptive || history.wasImported));
+  if (progress !== "done")
+    await closeGap(task, wanted, (isDisruptive) => wasRunning && (isDisruptive || history.wasImported));
   operation.progress("ready");
 }

@@ -1,27 +1,23 @@
 // The Nodes that the gate judges by. Listing them for every turn would move megabytes for each node of a large cluster.
 import type { NodeStatus } from "../kubernetes/nodes.js";
 import { type Operation, settlingMs } from "../wait.js";
+import { isUnavailable } from "./obstacles.js";
 
 type Statuses = ReadonlyMap<string, NodeStatus>;
 
 export class NodeList {
-  private last?: { readonly askedAt: number; readonly statuses: Statuses };
+  private calm?: { readonly askedAt: number; readonly statuses: Statuses } | undefined;
 
   constructor(private readonly list: () => Promise<NodeStatus[]>) {}
 
-  /**
-   * A list of a moment ago may let a node pass, since Kubernetes itself takes far longer to miss a kubelet. Only a new
-   * one holds a node back: the old may show a peer as out that has come back since.
-   */
-  async judge(
-    operation: Operation,
-    obstacle: (statuses: Statuses) => Promise<string | undefined>,
-  ): Promise<string | undefined> {
-    const { last } = this;
-    const isRecent = last && performance.now() - last.askedAt < settlingMs(operation);
-    if (isRecent && (await obstacle(last.statuses)) === undefined) return undefined;
-    const askedAt = performance.now();
-    this.last = { askedAt, statuses: new Map((await this.list()).map((status) => [status.name, status])) };
-    return obstacle(this.last.statuses);
+  /** A list in which all is well serves for a moment, since Kubernetes itself takes far longer to miss a kubelet. */
+  async before(nodeName: string, operation: Operation): Promise<Statuses> {
+    const { calm } = this;
+    const now = performance.now();
+    if (calm?.statuses.has(nodeName) && now - calm.askedAt < settlingMs(operation)) return calm.statuses;
+    const all = await this.list();
+    const statuses = new Map(all.map((status) => [status.name, status]));
+    this.calm = all.some(isUnavailable) ? undefined : { askedAt: now, statuses };
+    return statuses;
   }
 }

@@ -12,7 +12,7 @@ export type Impact = "live" | "down" | "leave";
 const quorumOf = (members: number): number => Math.floor(members / 2) + 1;
 
 /** A node that a killed run left drained is as good as down. */
-const isUnavailable = (status: NodeStatus | undefined): boolean =>
+export const isUnavailable = (status: NodeStatus | undefined): boolean =>
   status !== undefined && (status.down || status.drainedByUs);
 
 /** For a drained node whose own operation may not get a slot in the engine while others wait for it. */

@@ -91,8 +91,8 @@ export class Rollout {
     const { fleet, history } = this;
     if (node.role === "worker") {
       const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
-      const obstacle = (busy: ReadonlySet<string>) =>
-        this.nodeList.judge(operation, (statuses) => workerObstacle(fleet, node, limit, busy, this.begun, statuses));
+      const obstacle = async (busy: ReadonlySet<string>) =>
+        workerObstacle(fleet, node, limit, busy, this.begun, await this.nodeList.before(node.nodeName, operation));
       return this.gate.pass(
         { lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle },
         work,

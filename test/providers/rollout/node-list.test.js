@@ -1,26 +1,32 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { NodeList } from "../../../providers/rollout/node-list.js";
 
-const operation = { timeoutMs: 15 * 60_000 };
-const obstacle = async (statuses) => (statuses.get("w1").down ? "w1 is down" : undefined);
-
 afterEach(() => vi.useRealTimers());
 
-function listing(...downs) {
+/** Each call gives the number of the list that it got. */
+function listing(w2) {
   vi.useFakeTimers();
-  const list = vi.fn(async () => [{ name: "w1", down: downs.shift() }]);
-  const nodes = new NodeList(list);
-  return { list, judge: () => nodes.judge(operation, obstacle) };
+  let count = 0;
+  const nodes = new NodeList(async () => [
+    { name: "w1", count: ++count },
+    { name: "w2", ...w2 },
+  ]);
+  return async (name = "w1") => (await nodes.before(name, { timeoutMs: 15 * 60_000 })).get("w1").count;
 }
 
 test("one list serves the turns of a few seconds, and no later one", async () => {
-  const { list, judge } = listing(false, true);
-  expect([await judge(), await judge(), list.mock.calls.length]).toEqual([undefined, undefined, 1]);
+  const turn = listing();
+  expect([await turn(), await turn()]).toEqual([1, 1]);
   vi.advanceTimersByTime(5000);
-  expect(await judge()).toBe("w1 is down");
+  expect(await turn()).toBe(2);
 });
 
-test("an old list holds no node back", async () => {
-  const { judge } = listing(true, false);
-  expect([await judge(), await judge()]).toEqual(["w1 is down", undefined]);
+test.each([{ down: true }, { drainedByUs: true }])("a list with a node that is %o serves one turn", async (w2) => {
+  const turn = listing(w2);
+  expect([await turn(), await turn()]).toEqual([1, 2]);
+});
+
+test("a node that the list lacks gets a new one", async () => {
+  const turn = listing();
+  expect([await turn(), await turn("w3")]).toEqual([1, 2]);
 });
