@@ -1,4 +1,4 @@
-// The largest memory and number of sockets of a lab's provider process. Linux only.
+// The largest memory and number of sockets of a lab's provider process, sampled twice a second. Linux only.
 const fs = require("node:fs");
 
 function sample(pid, lab) {
@@ -6,7 +6,7 @@ function sample(pid, lab) {
   if (!/^[^\0]*node\0.*dynamic-provider/.test(read("cmdline")) || !read("environ").includes(lab.directory)) return [];
   const sockets = fs
     .readdirSync(`/proc/${pid}/fd`)
-    .filter((fd) => fs.readlinkSync(`/proc/${pid}/fd/${fd}`).startsWith("socket:"));
+    .filter((fd) => fs.statSync(`/proc/${pid}/fd/${fd}`, { throwIfNoEntry: false })?.isSocket());
   return [{ sockets: sockets.length, megabytes: /VmHWM:\s*(\d+)/.exec(read("status"))[1] >> 10 }];
 }
 
