@@ -10,20 +10,11 @@ export async function clientConfig(name: Name, options: StackOptions): Promise<s
   const output = (await stackOutputs(options))[name];
   if (typeof output === "string") return output;
   const { roster, clients } = await readStack(options);
-  if (name === "talosconfig" && roster?.nodes.every(({ os }) => os !== "talos"))
-    throw new UserError("no node of the stack runs Talos, so it has no talosconfig");
   if (!roster || !clients) throw new UserError(`the stack has no output "${name}"; run "pulumi up" on it first`);
-  const { kubeconfig, talosconfig } = await import("../components/plan/client-configs.js");
-  const { settings, nodes } = roster;
-  if (name === "kubeconfig")
-    return kubeconfig(settings.name, settings.endpoint, clients.kubernetes, settings.kubernetesDial);
-  const controlPlanes = nodes.filter(({ role }) => role === "controlplane");
-  return talosconfig(
-    settings.name,
-    clients.talos,
-    controlPlanes.map(({ dial, addresses }) => dial ?? (addresses[0] as string)),
-    controlPlanes.slice(0, 1).map(({ addresses }) => addresses[0] as string),
-  );
+  const { kubeconfigOf, talosconfigOf } = await import("../components/plan/client-configs.js");
+  const text = (name === "kubeconfig" ? kubeconfigOf : talosconfigOf)(roster, clients);
+  if (text === undefined) throw new UserError("no node of the stack runs Talos, so it has no talosconfig");
+  return text;
 }
 
 /** A command that hands over one of the stack's secret outputs. */

@@ -56,9 +56,11 @@ export async function pulumi(
   options: StackOptions & { input?: string } = {},
 ): Promise<string> {
   const { status, stdout, stderr } = await tryPulumi(args, options);
-  if (status !== 0)
-    throw new UserError(`pulumi ${args.slice(0, 2).join(" ")} failed: ${stderr.trim().replace(/^error: /, "")}`);
-  return stdout;
+  if (status === 0) return stdout;
+  // Pulumi's own advice is `pulumi new`.
+  if (stderr.includes("no Pulumi.yaml project file found"))
+    throw new UserError(`there is no Pulumi.yaml in ${process.cwd()} or above it; run this in the project's folder`);
+  throw new UserError(`pulumi ${args.slice(0, 2).join(" ")} failed: ${stderr.trim().replace(/^error: /, "")}`);
 }
 
 export const stackOutputs = async (options: StackOptions): Promise<Readonly<Record<string, unknown>>> =>

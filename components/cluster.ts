@@ -2,10 +2,11 @@ import * as pulumi from "@pulumi/pulumi";
 import { Manifests, Roster, Secrets } from "../providers/resources.js";
 import type { ClusterArgs } from "./args.js";
 import { ClusterReference } from "./cluster-reference.js";
-import { joinCredentialsOf, kubeconfigOf, ownerIn, talosconfigOf } from "./credentials.js";
+import { joinCredentialsOf, ownerIn } from "./credentials.js";
 import type { Node } from "./node.js";
 import { NodeGroup } from "./node-group.js";
 import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.js";
+import { kubeconfigOf, talosconfigOf } from "./plan/client-configs.js";
 import { digestOf } from "./plan/digest.js";
 import { type Built, configuredSecrets, sourceOf } from "./source.js";
 import { secretNames } from "./spec/references.js";
@@ -105,8 +106,8 @@ export class Cluster extends pulumi.ComponentResource {
     const secret = <T>(value: pulumi.Output<T>): pulumi.Output<T> =>
       pulumi.secret(isUp.apply(() => value)) as pulumi.Output<T>;
     this.endpoint = cluster.apply(({ spec }) => spec.endpoint);
-    this.kubeconfig = secret(cluster.apply((built) => clients.apply((known) => kubeconfigOf(built, known))));
-    this.talosconfig = secret(cluster.apply((built) => clients.apply((known) => talosconfigOf(built, known))));
+    this.kubeconfig = secret(cluster.apply((built) => clients.apply((known) => kubeconfigOf(built.roster, known))));
+    this.talosconfig = secret(cluster.apply((built) => clients.apply((known) => talosconfigOf(built.roster, known))));
     const handOver = (built: Built) =>
       pulumi
         .all([secrets.bundle, clients])

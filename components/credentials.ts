@@ -1,31 +1,10 @@
-// The secret outputs of a cluster, and what an owning stack hands to those that join it.
+// What an owning stack hands to those that join it.
 import * as pulumi from "@pulumi/pulumi";
 import type { BuiltCluster } from "./plan/build.js";
-import { kubeconfig, talosconfig } from "./plan/client-configs.js";
 import { JOIN_FORMAT, type JoinCredentials } from "./plan/records.js";
 import { type Bundle, type Clients, workerBundle } from "./spec/bundle.js";
 import type { Owner } from "./spec/model.js";
 import { ownerOf } from "./spec/owner.js";
-
-export function kubeconfigOf({ spec }: BuiltCluster, clients: Clients): string {
-  return kubeconfig(spec.name, spec.endpoint, clients.kubernetes, spec.kubernetes.dial);
-}
-
-export function talosconfigOf({ spec, roster }: BuiltCluster, clients: Clients): string | undefined {
-  const talos = roster.nodes.filter(({ os }) => os === "talos");
-  const controlPlanes = talos.filter(({ role }) => role === "controlplane");
-  const endpoints = controlPlanes.length > 0 ? controlPlanes : talos;
-  // One node, since a command such as `talosctl reset` goes to all that are listed.
-  const nodes = endpoints.slice(0, 1).map(({ addresses }) => addresses[0] as string);
-  return talos.length > 0
-    ? talosconfig(
-        spec.name,
-        clients.talos,
-        endpoints.map(({ dial, addresses }) => dial ?? (addresses[0] as string)),
-        nodes,
-      )
-    : undefined;
-}
 
 export function joinCredentialsOf({ spec, roster }: BuiltCluster, bundle: Bundle, clients: Clients): string {
   const owner = ownerOf({ ...spec, kubernetes: { ...spec.kubernetes, cni: roster.settings.cni } });

@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
-import type { Credential } from "../spec/bundle.js";
+import type { Clients, Credential } from "../spec/bundle.js";
+import type { RosterRecord } from "./records.js";
 
 const text = (value: unknown): string =>
   stringify(value, { lineWidth: 0, compat: "yaml-1.1", aliasDuplicateObjects: false });
@@ -28,6 +29,22 @@ export function kubeconfig(name: string, endpoint: string, { ca, crt, key }: Cre
     contexts: [{ name: user, context: { cluster: name, namespace: "default", user } }],
     "current-context": user,
   });
+}
+
+export function kubeconfigOf({ settings }: RosterRecord, clients: Clients): string {
+  return kubeconfig(settings.name, settings.endpoint, clients.kubernetes, settings.kubernetesDial);
+}
+
+/** Nothing where no node runs Talos. */
+export function talosconfigOf(roster: RosterRecord, clients: Clients): string | undefined {
+  const talos = roster.nodes.filter(({ os }) => os === "talos");
+  if (talos.length === 0) return undefined;
+  const controlPlanes = talos.filter(({ role }) => role === "controlplane");
+  const reached = controlPlanes.length > 0 ? controlPlanes : talos;
+  const endpoints = reached.map(({ dial, addresses }) => dial ?? (addresses[0] as string));
+  // One node, since a command such as `talosctl reset` goes to all that are listed.
+  const nodes = reached.slice(0, 1).map(({ addresses }) => addresses[0] as string);
+  return talosconfig(roster.settings.name, clients.talos, endpoints, nodes);
 }
 
 function dialUrl(dial: string, endpoint: string): string {

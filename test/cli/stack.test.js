@@ -1,12 +1,15 @@
 // What the commands make of a stack's state, on the one that the first release wrote.
 import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { describeCluster } from "../../cli/backup/cluster.js";
 import { clientConfig } from "../../cli/print-output.js";
 import { ofKind, readStack } from "../../cli/stack.js";
 import { lastApplied, readWanted } from "../../cli/status/wanted.js";
-import { ROOT } from "../support/run.js";
+import { scratch } from "../support/files.js";
+import { judge } from "../support/judges.js";
+import { firesteel, ROOT } from "../support/run.js";
 import { fakePulumi } from "./fake-pulumi.js";
 
 /** `change` edits the resources, of which the secret outputs are left out. */
@@ -87,4 +90,20 @@ test("after a first up that failed, the client configs are made from the state",
 
   await stateWith();
   await expect(clientConfig("kubeconfig", {})).rejects.toThrow('run "pulumi up" on it first');
+});
+
+const engine = judge("pulumi");
+test.skipIf(!engine)("outside a project, the advice is to go there", async () => {
+  const cwd = scratch();
+  const env = {
+    PATH: dirname(engine),
+    PULUMI_HOME: cwd,
+    PULUMI_BACKEND_URL: `file://${cwd}`,
+    PULUMI_SKIP_UPDATE_CHECK: "1",
+  };
+  const { status, stderr } = await firesteel(["kubeconfig"], { cwd, env });
+  expect([status, stderr]).toEqual([
+    1,
+    `there is no Pulumi.yaml in ${cwd} or above it; run this in the project's folder\n`,
+  ]);
 });
