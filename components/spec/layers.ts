@@ -111,7 +111,11 @@ export class Layers {
       const isKnown = /^(global|controlplane|worker)$/.test(stem) || names.some((name) => name.toLowerCase() === stem);
       const at = { file, line: 1, col: 1 };
       if (isKnown && readYaml(file, at, this.problems)?.length === 0) continue;
-      const hint = isKnown ? undefined : didYouMean(stem, ["global", "controlPlane", "worker", ...names]);
+      // `init` leaves an empty file for each node, and a name that has its own file is not the one that was meant.
+      const free = ["global", "controlPlane", "worker", ...names].filter(
+        (name) => !this.conventional.has(name.toLowerCase()),
+      );
+      const hint = isKnown ? undefined : didYouMean(stem, free);
       this.problems.warn(
         at,
         "this patch matches no Talos node or group, and is listed nowhere",

@@ -102,6 +102,16 @@ describe("patch order", () => {
       'patches/workr.yaml:1:1: warning: this patch matches no Talos node or group, and is listed nowhere; did you mean "worker"?',
     ]);
   });
+
+  test("a stray file is not taken for a node that has its own", () => {
+    const { warnings } = load(FILE, {
+      "patches/w1.yaml": "",
+      "patches/w2.yaml": "",
+      "patches/cp1.yaml": "",
+      "patches/w9.yaml": "",
+    });
+    expect(warnings).toEqual([expect.stringMatching(/^patches\/w9.yaml:1:1: .*; rename, list or delete it$/)]);
+  });
 });
 
 test.each([
