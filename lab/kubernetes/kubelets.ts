@@ -134,7 +134,9 @@ export class Kubelets {
           namespace,
           labels: { app, node },
           ...(owner === "Node" && { annotations: { [MIRROR]: image } }),
-          ownerReferences: [{ kind: owner, controller: true }],
+          ownerReferences: [
+            { apiVersion: owner === "Node" ? "v1" : "apps/v1", kind: owner, uid: app, controller: true },
+          ],
         },
         spec: { nodeName: node, containers: [{ name: app, image }] },
       });

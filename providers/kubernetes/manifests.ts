@@ -6,7 +6,7 @@ import { failure, type Operation } from "../wait.js";
 import type { Kubernetes } from "./client.js";
 import { keyOf, readInventory, writeInventory } from "./inventory.js";
 import { applyObjects, createMissing, describe, inOrder } from "./objects.js";
-import { prune, SYNCED } from "./prune.js";
+import { markAsSynced, prune } from "./prune.js";
 import { fetchManifest, parseManifest } from "./source.js";
 import type { KubernetesObject } from "./types.js";
 
@@ -36,20 +36,19 @@ export async function syncManifests(
   // Noted first, so that whatever a killed run has applied can be pruned by the next.
   await writeInventory(kubernetes, { ...before, synced: [...before.synced, ...wanted.synced] }, operation);
   const created = new Set(before.created);
+  const wasCreated = (object: KubernetesObject): boolean => created.has(keyOf(object));
   const options = { manager: "firesteel-manifests", holdsSecret: (each: KubernetesObject) => filled.has(keyOf(each)) };
   for (const { name, mode, objects } of entries) {
     const step = { ...operation, subject: `${operation.subject}: manifest ${name}` };
-    const due = mode === "sync" ? objects.map(marked) : objects.filter((object) => !created.has(keyOf(object)));
+    const due =
+      mode === "sync"
+        ? await markAsSynced(kubernetes, objects, wasCreated, step)
+        : objects.filter((object) => !wasCreated(object));
     if (due.length > 0) operation.progress(`applying the manifest ${name}`);
     await (mode === "sync" ? applyObjects : createMissing)(kubernetes, due, step, options);
   }
   await prune(kubernetes, before.synced, new Set([...wanted.synced, ...wanted.created]), operation);
   await writeInventory(kubernetes, wanted, operation);
-}
-
-function marked(object: KubernetesObject): KubernetesObject {
-  const annotations = { ...object.metadata.annotations, [SYNCED]: "true" };
-  return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 /** Reads every manifest before anything is changed. `filled` has the keys of the objects that got a secret. */

@@ -7,7 +7,7 @@ export interface Metadata {
   deletionTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
-  ownerReferences?: { kind: string; controller?: boolean }[];
+  ownerReferences?: { apiVersion: string; kind: string; uid: string; controller?: boolean }[];
 }
 
 export interface KubernetesObject {

@@ -144,6 +144,38 @@ export function manifestCases(cluster, isReal) {
     expect(await isAlive("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/idles.test.example")).toBe(false);
   });
 
+  test("an object that was there before its entry is not pruned, unless `once` made it", async () => {
+    await applyObjects(cluster.kubernetes, [map("coredns", { Corefile: "." })], recorder());
+    await sync([entry("m", "once", map("promoted"))]);
+    const manifests = [entry("m", "sync", map("coredns", { extra: "1" }), map("promoted"), map("new"))];
+    await sync(manifests);
+    await sync(manifests);
+    expect(await sync([])).toEqual([expect.stringMatching(/^ConfigMap default\/coredns .* kept, since it was there/)]);
+    expect((await readMap("coredns")).data).toEqual({ Corefile: ".", extra: "1" });
+    expect([await readMap("promoted"), await readMap("new")]).toEqual([undefined, undefined]);
+  });
+
+  test("the owner of a claim is kept, and so is a namespace whose object has a namesake of its owner's kind", async () => {
+    const k = cluster.kubernetes;
+    const owned = (each, owner) => ({ ...each, metadata: { ...each.metadata, ownerReferences: [owner] } });
+    const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    await sync([entry("m", "sync", map("database"), namespace("lent"))]);
+    const owner = {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      name: "database",
+      uid: (await readMap("database")).metadata.uid,
+    };
+    const outsider = { ...owner, apiVersion: "elsewhere.example/v1", uid: "1" };
+    const claim = object("v1", "PersistentVolumeClaim", "rows", { spec });
+    await applyObjects(k, [owned(claim, owner), owned(map("theirs", {}, "lent"), outsider)], recorder());
+    expect(await sync([])).toEqual([
+      expect.stringMatching(/^ConfigMap default\/database .* kept, since PersistentVolumeClaim rows would go/),
+      expect.stringMatching(/^Namespace lent .* kept, since ConfigMap theirs would go/),
+    ]);
+    expect([await isAlive(mapPath("database")), await isAlive("/api/v1/namespaces/lent")]).toEqual([true, true]);
+  });
+
   test("a secret goes in as text, a dropped key goes, and no refusal quotes it", async () => {
     const value = 'hunter2"\n---\nkind: x ${secret:other}';
     const secret = (stringData) => entry("m", "sync", object("v1", "Secret", "s", { stringData }));
