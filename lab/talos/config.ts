@@ -9,7 +9,7 @@ export function dig(value: Json | undefined, path: string): Json | undefined {
   return path.split(".").reduce((at, key) => (isJsonObject(at) ? at[key] : undefined), value) ?? undefined;
 }
 
-export const textOf = (value: Json | undefined): string | undefined => (value ? String(value) : undefined);
+const textOf = (value: Json | undefined): string | undefined => (value ? String(value) : undefined);
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 export const tagOf = (image: string | undefined): string | undefined =>
   /:(v\d+\.\d+\.\d+[\w.-]*)/.exec(image ?? "")?.[1];

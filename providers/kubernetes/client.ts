@@ -49,11 +49,6 @@ export class Kubernetes {
     await this.send({ method: "GET", path: "/readyz" });
   }
 
-  /** Such as `v1.34.3`. */
-  async version(): Promise<string> {
-    return (await this.request<{ gitVersion: string }>("GET", "/version")).gitVersion;
-  }
-
   /** Throws an ApiError for a refusal, and a plain Error where no server answers. */
   async request<T>(method: Method, path: string, body?: unknown, type = "application/json"): Promise<T> {
     return JSON.parse(await this.send({ method, path, body, type })) as T;

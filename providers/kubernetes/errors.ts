@@ -48,7 +48,7 @@ export class ApiError extends Error {
   }
 }
 
-export const CHECK_API = "check that the control planes are up, then run this again";
+const CHECK_API = "check that the control planes are up, then run this again";
 
 /**
  * Repeats a step through outages and conflicts. A refusal that time will not cure is a failure at once.

@@ -9,7 +9,7 @@ const controllerOf = (pod: PodObject): string | undefined =>
   pod.metadata.ownerReferences?.find((owner) => owner.controller)?.kind;
 
 /** DaemonSet and mirror pods would come straight back, and a finished pod holds only its logs. */
-export function mustLeave(pod: PodObject): boolean {
+function mustLeave(pod: PodObject): boolean {
   return (
     controllerOf(pod) !== "DaemonSet" &&
     pod.metadata.annotations?.["kubernetes.io/config.mirror"] === undefined &&

@@ -51,18 +51,6 @@ export function createMissing(
   return write(kubernetes, objects, operation, options, "create");
 }
 
-/** Asks for the deletion of those that exist, last first. It does not wait for finalizers. */
-export async function deleteObjects(kubernetes: Kubernetes, objects: Objects, operation: Operation): Promise<void> {
-  const discovery = new Discovery(kubernetes);
-  for (const object of inOrder(objects).reverse()) {
-    await askKubernetes(operation, `delete ${describe(object)}`, async () => {
-      const resource = await discovery.find(object.apiVersion, object.kind);
-      const { namespace, name } = object.metadata;
-      if (resource) await kubernetes.delete(pathOf(resource, namespace || "default", name));
-    });
-  }
-}
-
 async function write(
   kubernetes: Kubernetes,
   objects: Objects,

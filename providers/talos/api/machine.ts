@@ -33,7 +33,7 @@ function perNode<F extends Record<string, Field<unknown, unknown>>>(fields: F) {
 }
 
 /** Also the shape of a Timestamp. */
-export const Duration = message({ seconds: field(1, int64), nanos: field(2, int32) });
+const Duration = message({ seconds: field(1, int64), nanos: field(2, int32) });
 const Data = message({ metadata, bytes: field(2, bytes) });
 const Done = perNode({});
 const Started = perNode({ actorId: field(2, string) });
@@ -44,7 +44,7 @@ const Containerd = message({
   namespace: field(2, ContainerdNamespace),
 });
 
-export const ServiceInfo = message({
+const ServiceInfo = message({
   id: field(1, string),
   state: field(2, string),
   events: field(
@@ -64,7 +64,7 @@ export const ServiceInfo = message({
   ),
 });
 
-export const EtcdMemberInfo = message({
+const EtcdMemberInfo = message({
   id: field(2, uint64),
   hostname: field(3, string),
   peerUrls: repeated(4, string),
@@ -72,7 +72,7 @@ export const EtcdMemberInfo = message({
   isLearner: field(6, bool),
 });
 
-export const EtcdMemberStatus = message({
+const EtcdMemberStatus = message({
   protocolVersion: field(1, string),
   dbSize: field(2, int64),
   dbSizeInUse: field(3, int64),
@@ -86,7 +86,7 @@ export const EtcdMemberStatus = message({
   storageVersion: field(11, string),
 });
 
-export const Disk = message({
+const Disk = message({
   size: field(1, uint64),
   model: field(2, string),
   deviceName: field(3, string),
@@ -102,7 +102,7 @@ export const Disk = message({
   readonly: field(13, bool),
 });
 
-export const FileInfo = message({
+const FileInfo = message({
   metadata,
   name: field(2, string),
   size: field(3, int64),
@@ -112,7 +112,7 @@ export const FileInfo = message({
   relativeName: field(9, string),
 });
 
-export const Event = message({
+const Event = message({
   metadata,
   data: optional(2, message({ typeUrl: field(1, string), value: field(2, bytes) })),
   id: field(3, string),

@@ -16,7 +16,7 @@ import {
 } from "../../grpc/message.js";
 import { serverStream, unary } from "../../grpc/service.js";
 
-export const Resource = message({
+const Resource = message({
   metadata: field(
     1,
     message({

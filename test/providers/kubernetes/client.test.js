@@ -29,16 +29,18 @@ function client(servers, timeoutMs) {
 }
 const version = (_, response) => response.end('{"gitVersion": "v1.34.3"}');
 
+const versionOf = async (kubernetes) => (await kubernetes.request("GET", "/version")).gitVersion;
+
 test("it passes over servers that are down or ill, and stays with one that answers", async () => {
   let troubled = 0;
   const down = await listen(createTcpServer((socket) => ++troubled && socket.destroy()));
   const ill = await serve((_, response) => ++troubled && response.writeHead(503).end());
   const kubernetes = client([down, ill, await serve(version)]);
-  expect([await kubernetes.version(), await kubernetes.version(), troubled]).toEqual(["v1.34.3", "v1.34.3", 2]);
+  expect([await versionOf(kubernetes), await versionOf(kubernetes), troubled]).toEqual(["v1.34.3", "v1.34.3", 2]);
 });
 
 test("a kubelet's certificate from the same CA is not taken for the API server's", async () => {
-  await expect(client([await serve(version, "worker1")]).version()).rejects.toThrow("not in the cert's altnames");
+  await expect(versionOf(client([await serve(version, "worker1")]))).rejects.toThrow("not in the cert's altnames");
 });
 
 test.each([
@@ -47,7 +49,7 @@ test.each([
   ["in its answer", () => serve((_, response) => response.write("{"))],
 ])("a server that falls silent %s is given up", async (_, start) => {
   const server = await start();
-  await expect(client([server], 600).version()).rejects.toThrow(
+  await expect(versionOf(client([server], 600))).rejects.toThrow(
     `no Kubernetes API server answers (${server}: no answer in`,
   );
 });
@@ -58,8 +60,8 @@ test("a throttled call is repeated, but not for ever", async () => {
     if (++calls === 3) version(request, response);
     else response.writeHead(429, { "retry-after": "0" }).end("Too many requests");
   });
-  expect(await client([server]).version()).toBe("v1.34.3");
-  await expect(client([server]).version()).rejects.toThrow("Too many requests (HTTP 429)");
+  expect(await versionOf(client([server]))).toBe("v1.34.3");
+  await expect(versionOf(client([server]))).rejects.toThrow("Too many requests (HTTP 429)");
 });
 
 test("a kept connection that was dropped is replaced", async () => {
@@ -67,8 +69,8 @@ test("a kept connection that was dropped is replaced", async () => {
   const kubernetes = client([
     await serve((request, response) => (++calls === 2 ? response.destroy() : version(request, response))),
   ]);
-  await kubernetes.version();
-  expect(await kubernetes.version()).toBe("v1.34.3");
+  await versionOf(kubernetes);
+  expect(await versionOf(kubernetes)).toBe("v1.34.3");
 });
 
 test("checkReady names the checks that fail", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Kubernetes } from "../../../providers/kubernetes/client.js";
 import * as nodes from "../../../providers/kubernetes/nodes.js";
-import { applyObjects, deleteObjects } from "../../../providers/kubernetes/objects.js";
+import { applyObjects } from "../../../providers/kubernetes/objects.js";
 import { issueClients } from "../../../providers/pki/clients.js";
 import { authorityOf } from "../../../providers/pki/keys.js";
 import { issue } from "../../../providers/pki/x509.js";
@@ -63,7 +63,7 @@ export function nodeCases(cluster) {
     expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: true, drainedByUs: true });
     await nodes.uncordon(k, "b");
     expect(await nodes.getNode(k, "b")).toMatchObject({ unschedulable: false, drainedByUs: false });
-    expect(await k.version()).toMatch(/^v1\.\d+\.\d+/);
+    expect((await k.get("/version")).gitVersion).toMatch(/^v1\.\d+\.\d+/);
   });
 
   test.skipIf(!kubectl)("a cordon by kubectl outlasts our drain, and kubectl shows it", async () => {
@@ -91,7 +91,7 @@ export function nodeCases(cluster) {
     const operation = recorder();
     const waiting = nodes.drain(k, "d", operation);
     await expect.poll(() => operation.messages.join(), { timeout: 120_000 }).toContain("budget keep");
-    await deleteObjects(k, [budget], recorder());
+    await k.delete("/apis/policy/v1/namespaces/default/poddisruptionbudgets/keep");
     await waiting;
     expect(await appsOn("d")).toEqual(["agent"]);
   });
