@@ -6,6 +6,7 @@ import { rendererFor } from "../components/plan/renderers.js";
 import type { ClusterSpec, NodeSpec } from "../components/spec/model.js";
 import { Problems, UserError } from "../components/spec/problems.js";
 import { toJson } from "../components/spec/tree.js";
+import { warnOfOtherBackend } from "./backend.js";
 import type { Inventory, Redirection } from "./control.js";
 
 export function inventoryOf(spec: ClusterSpec): Inventory {
@@ -82,6 +83,8 @@ export function writeAssets(spec: ClusterSpec, directory: string): void {
 
 /** For `new Cluster(name, { adjust })` inside a lab. New nodes get machines. */
 export function adjust(spec: ClusterSpec): ClusterSpec {
+  // The lab's `pulumi` warns too, but the same startup files may have put another before it on PATH.
+  warnOfOtherBackend();
   const input = JSON.stringify(inventoryOf(spec));
   const options = { input, encoding: "utf8", maxBuffer: 2 ** 28 } as const;
   const { status, stdout, stderr } = spawnSync(process.execPath, [join(__dirname, "admit.js")], options);

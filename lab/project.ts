@@ -30,6 +30,7 @@ export function writeProject(directory: string, file: string): Record<string, st
     PATH: [bin, process.env.PATH, dirname(process.execPath)].join(delimiter),
     PULUMI_HOME: join(directory, "home"),
     PULUMI_BACKEND_URL: pathToFileURL(state).href,
+    FIRESTEEL_LAB_BACKEND: pathToFileURL(state).href,
     PULUMI_CONFIG_PASSPHRASE: "lab",
     PULUMI_SKIP_UPDATE_CHECK: "1",
     FIRESTEEL_ADJUST: join(packageRoot(), "dist/lab/adjust.js"),

@@ -1,6 +1,7 @@
 // Makes a bare `pulumi` work on the lab's project, with whichever build of the engine is at hand.
 import { existsSync, linkSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { OTHER_BACKEND } from "../backend.js";
 import { findTool, TOOLS_DIRECTORY } from "../tools.js";
 import { locateEngine } from "./locate.js";
 
@@ -60,6 +61,7 @@ function wrapper(engine: string, plugins: string, project: string): string {
   const isProject = PROJECT_FILES.map((file) => `[ -f "$here/${file}" ]`).join(" || ");
   return `engine=${quote(engine)}
 PATH="$PATH:"${quote(plugins)}
+[ "\${FIRESTEEL_LAB_BACKEND-$PULUMI_BACKEND_URL}" = "$PULUMI_BACKEND_URL" ] || echo ${quote(OTHER_BACKEND)} >&2
 for word do
   case $word in
     --) break ;;

@@ -7,12 +7,16 @@ interface BudgetSpec {
   readonly maxUnavailable?: number | string;
 }
 
+const VIOLATION = "Cannot evict pod as it would violate the pod's disruption budget.";
+const SEVERAL = "the pod has more than one PodDisruptionBudget, so it cannot be evicted";
+
 const isHealthy = (pod: PodObject): boolean =>
   !pod.metadata.deletionTimestamp && conditionOf(pod, "Ready")?.status === "True";
 
 /** Throws what the real server answers where a PodDisruptionBudget forbids the pod's eviction. */
 export function checkBudgets(store: Store, pod: PodObject): void {
   if (pod.metadata.deletionTimestamp) return;
+  const refusals: (Refusal | undefined)[] = [];
   for (const { metadata, spec } of store.list("policy/PodDisruptionBudget")) {
     const { selector, minAvailable, maxUnavailable } = (spec ?? {}) as BudgetSpec;
     const selects = ({ metadata: { namespace, labels } }: PodObject): boolean =>
@@ -25,10 +29,12 @@ export function checkBudgets(store: Store, pod: PodObject): void {
       typeof amount === "number" ? amount : Math.ceil((Number.parseInt(amount, 10) * pods.length) / 100);
     const needed = maxUnavailable === undefined ? count(minAvailable ?? 0) : pods.length - count(maxUnavailable);
     const healthy = pods.filter(isHealthy).length;
-    if (healthy - Number(isHealthy(pod)) >= needed) continue;
     const message = `The disruption budget ${metadata.name} needs ${needed} healthy pods and has ${healthy} currently`;
-    throw new Refusal(429, "TooManyRequests", "Cannot evict pod as it would violate the pod's disruption budget.", {
+    const refusal = new Refusal(429, "TooManyRequests", VIOLATION, {
       causes: [{ reason: "DisruptionBudget", message }],
     });
+    refusals.push(healthy - Number(isHealthy(pod)) >= needed ? undefined : refusal);
   }
+  if (refusals.length > 1) throw new Refusal(500, "", SEVERAL);
+  if (refusals[0]) throw refusals[0];
 }

@@ -101,6 +101,14 @@ describe("firesteel lab", () => {
       expect(entries[0]).toMatchObject({ time: expect.stringMatching(/^\d{4}-.*Z$/), endpoint: stdout.split(/ +/)[1] });
     });
 
+    test("warns where the shell has left the lab's backend", async () => {
+      const both = `pulumi version; firesteel machines "$FIRESTEEL_LAB_FILE"`;
+      const script = `${both}; echo moved >&2; export PULUMI_BACKEND_URL="file://$FIRESTEEL_LAB/other"; ${both}`;
+      const { stderr } = await firesteel(["lab", writeCluster(cluster()), "--", "sh", "-c", script]);
+      const warnings = stderr.split("moved").map((part) => part.split("is no longer the lab's").length - 1);
+      expect(warnings).toEqual([0, 2]);
+    });
+
     test.skipIf(process.platform !== "linux").each(["SIGTERM", "SIGKILL"])(
       "leaves nothing behind after %s",
       async (signal) => {

@@ -96,6 +96,16 @@ export function nodeCases(cluster) {
     expect(await appsOn("d")).toEqual(["agent"]);
   });
 
+  test("two budgets for one pod hold a drain, though each would allow it", async () => {
+    await cluster.kubeletUp("h", kubelet);
+    const spec = { minAvailable: 0, selector: { matchLabels: { app: "workload", node: "h" } } };
+    const budget = (name) => ({ apiVersion: "policy/v1", kind: "PodDisruptionBudget", metadata: { name }, spec });
+    await applyObjects(cluster.kubernetes, [budget("one"), budget("two")], recorder());
+    await expect(nodes.drain(cluster.kubernetes, "h", recorder(200))).rejects.toThrow(
+      /default\/workload-h.*more than one PodDisruptionBudget/,
+    );
+  });
+
   test("the drain of a dead node does not wait for its kubelet", async () => {
     await cluster.kubeletUp("e", kubelet);
     await appsOn("e");
