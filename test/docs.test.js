@@ -23,6 +23,9 @@ test.each(["nothing", "validate", "doctor a --stack b"])('"firesteel %s" is a wr
   expect((await firesteel(line.split(" "))).status).toBe(2),
 );
 
+test("the lab says where the command to run belongs", async () =>
+  expect((await firesteel("lab a.yaml pulumi up --yes".split(" "))).stderr).toContain("put -- before the command"));
+
 /** Creates the files that an example names, empty. */
 function errorsOf(data, files = {}) {
   const { errors } = build(data, files);

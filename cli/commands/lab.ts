@@ -87,4 +87,7 @@ export function define(command: Command): void {
       const lines = rows.map(({ name, endpoint, state }) => `${name.padEnd(width)}  ${endpoint}  ${state}`);
       console.log(json ? JSON.stringify(rows, null, 2) : lines.join("\n"));
     });
+
+  // Last, since a subcommand takes over the setting that it finds.
+  command.showHelpAfterError("(put -- before the command to run; add --help for usage)");
 }
