@@ -4,7 +4,7 @@ import { consent, drainsForKubelet, someOf } from "../../components/plan/consequ
 import type { NodePlan } from "../../components/plan/records.js";
 import { askKubernetes } from "../kubernetes/errors.js";
 import { deleteNode, drain, findNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
-import { briefly, failure, messageOf, NotYet, persist, settle, waitFor } from "../wait.js";
+import { briefly, failure, messageOf, NotYet, persist, settle, settlingMs, waitFor } from "../wait.js";
 import { upgradeControlPlanes } from "./components.js";
 import { type Gap, NotRestarted, type Wanted } from "./driver.js";
 import { waitHealthy } from "./health.js";
@@ -131,14 +131,17 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
     return { ...gap, reboot: gap.reboot || (mustReboot && permit.reboots === true && gap.paths.length > 0) };
   };
   // A first look outside the gate: a node that is down or has been replaced is named at once, as the cause.
+  const lookedAt = performance.now();
   const expected = await measure();
   // A reinstall that was killed and taken back may have left it armed.
   if (permit.undoes) await fleet.setBootState(node, "installed");
 
   await rollout.inTurn(task, expected.os || expected.reboot ? "down" : "live", async () => {
-    if (node.role === "controlplane" && permit.kubernetes)
-      await rollout.once("components", () => upgradeControlPlanes(task));
-    const gap = await measure();
+    const movesComponents = node.role === "controlplane" && permit.kubernetes;
+    if (movesComponents) await rollout.once("components", () => upgradeControlPlanes(task));
+    // A turn that came at once needs no second look.
+    const isFresh = !movesComponents && performance.now() - lookedAt < settlingMs(operation);
+    const gap = isFresh ? expected : await measure();
     const restarts = gap.os || gap.reboot;
     if (restarts && !expected.os && !expected.reboot)
       throw failure(operation, "it changed while it waited for its turn", 'run "pulumi up" again');
