@@ -69,6 +69,13 @@ async function measure(count, folder, lab) {
     );
   }
 
+  /** Mostly the search for an RSA key of 4096 bits, whose time is a matter of luck. */
+  async function reportKeys() {
+    const { resources } = JSON.parse((await pulumi(ours, ["stack", "export"], lab.env)).stdout).deployment;
+    const madeAt = (kind) => Date.parse(resources.find(({ type }) => type.endsWith(kind)).created);
+    say(`of that, making the cluster's keys: ${((madeAt(":Secrets") - madeAt(":pulumi-nodejs")) / 1000).toFixed(1)} s`);
+  }
+
   async function reportState(what) {
     const { stdout } = await pulumi(ours, ["stack", "export"], lab.env);
     const { deployment } = JSON.parse(stdout);
@@ -96,6 +103,7 @@ async function measure(count, folder, lab) {
 
   await pulumi(floor, ["stack", "init", "floor"], lab.env);
   await compare("first up", UP, { edit: () => count, env });
+  await reportKeys();
   await compare("up of a one-node edit", UP, { edit: label(1), rounds });
   await compare("preview", ["preview"], { rounds });
   await reportState("state");
@@ -109,7 +117,9 @@ async function measure(count, folder, lab) {
 (async () => {
   for (const count of SIZES) {
     const folder = fs.mkdtempSync(join(tmpdir(), "firesteel-bench-"));
-    const lab = await startLab({ file: writeProject(folder, count, SETTINGS) });
+    // A rollout lets each machine settle for a 200th of its timeout, which is waiting for the machine too.
+    const timeoutMs = count > MOST_WITH_CHECKPOINTS ? 45_000 : 10_000;
+    const lab = await startLab({ file: writeProject(folder, count, SETTINGS), timeoutMs });
     const peak = watchProvider(lab);
     try {
       await measure(count, folder, lab);
