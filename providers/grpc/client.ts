@@ -1,6 +1,7 @@
 import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type ChannelCredentials, type ChannelOptions, Client, Metadata, type StatusObject } from "@grpc/grpc-js";
+import { ClosingCredentials } from "./closing-credentials.js";
 import { codec, GrpcError, type Method } from "./service.js";
 
 export interface CallOptions {
@@ -42,7 +43,10 @@ export class GrpcClient {
 
   constructor(hostPort: string, credentials: ChannelCredentials, options: ChannelOptions = {}) {
     // Without the scheme, a host named `unix` or `dns` would be taken for one.
-    this.client = new Client(`dns:${hostPort}`, credentials, { ...channelDefaults, ...options });
+    this.client = new Client(`dns:${hostPort}`, new ClosingCredentials(credentials), {
+      ...channelDefaults,
+      ...options,
+    });
   }
 
   unary<In, Out>(method: Method<"unary", unknown, In, Out, never>, request: NoInfer<In>, options: CallOptions) {

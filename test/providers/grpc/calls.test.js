@@ -1,9 +1,11 @@
+import tls from "node:tls";
 import { credentials, ServerCredentials, status } from "@grpc/grpc-js";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { GrpcClient } from "../../../providers/grpc/client.js";
 import { field, message, string, uint64 } from "../../../providers/grpc/message.js";
 import { GrpcServer } from "../../../providers/grpc/server.js";
 import { clientStream, GrpcError, serverStream, unary } from "../../../providers/grpc/service.js";
+import { createAuthority, issue } from "../../../providers/pki/x509.js";
 
 const Item = message({ text: field(1, string), count: field(2, uint64) });
 const Echo = unary("/test.Service/Echo", Item, Item);
@@ -81,4 +83,25 @@ test("an upload arrives whole, or fails with the error of its source", async () 
 test("a refused upload stops with the server's code", async () => {
   const items = Array.from({ length: 200 }, () => ({ text: "too early" }));
   await expect(client.clientStream(Sum, items, options)).rejects.toMatchObject({ code: status.FAILED_PRECONDITION });
+});
+
+test("a connection that is turned away after its handshake leaves no socket open", async () => {
+  const authority = await createAuthority({ subject: "O=test", algorithm: "ed25519" });
+  const { crt, key } = await issue(authority, { commonName: "test", usage: "server", days: 1 });
+  const pair = { cert_chain: Buffer.from(crt), private_key: Buffer.from(key) };
+  const strict = new GrpcServer();
+  onTestFinished(() => strict.close());
+  const port = await strict.listen(
+    "127.0.0.1:0",
+    ServerCredentials.createSsl(Buffer.from(authority.crt), [pair], true),
+  );
+  const connect = vi.spyOn(tls, "connect");
+  const anonymous = credentials.createSsl(Buffer.from(authority.crt), null, null, { rejectUnauthorized: false });
+  for (let tries = 0; tries < 10; tries++) {
+    const stranger = new GrpcClient(`127.0.0.1:${port}`, anonymous, { "grpc.ssl_target_name_override": "test" });
+    await expect(stranger.unary(Echo, {}, options)).rejects.toMatchObject({ code: status.UNAVAILABLE });
+    stranger.close();
+  }
+  expect(connect.mock.results.length).toBeGreaterThanOrEqual(10);
+  await vi.waitFor(() => expect(connect.mock.results.filter(({ value }) => !value.destroyed)).toHaveLength(0), 10_000);
 });
