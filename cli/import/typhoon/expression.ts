@@ -1,14 +1,17 @@
 // The syntax tree of a Terraform expression, in which each piece of text has its value.
 import { getExpressionAst, type TFExpressionSyntaxTree } from "@cdktf/hcl2json";
 import { Unknown } from "./functions.js";
-import { isTooDeep } from "./terraform.js";
+import { interpolationsOf, isTooDeep } from "./terraform.js";
 
 export type Expression = TFExpressionSyntaxTree.ExpressionType;
 
 const MAX_DEPTH = 200;
+const tooDeep = (): Unknown => new Unknown(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
 
 export async function parseExpression(source: string): Promise<Expression> {
+  // The parser's time grows with the square of a chain of operators.
+  if (interpolationsOf(source).some((code) => (code.match(/[-+*?&|]/g)?.length ?? 0) > 2 * MAX_DEPTH)) throw tooDeep();
   const tree = isTooDeep(source) ? undefined : await getExpressionAst("file", source).catch(() => undefined);
   if (!tree) throw new Unknown("it cannot be parsed");
   decodeTexts(tree, Buffer.from(source), quotingOf(""));
@@ -30,7 +33,7 @@ function quotingOf(written: string): Quoting {
 
 /** The parser gives a piece of text as it is written, but for the indentation of its first line. */
 function decodeTexts(expression: Expression, source: Buffer, quoting: Quoting, depth = 0): void {
-  if (depth > MAX_DEPTH) throw new Unknown(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
+  if (depth > MAX_DEPTH) throw tooDeep();
   const { children, range } = expression;
   const at = (offset: number, length: number): string => source.toString("utf8", offset, offset + length);
   if (expression.type === "literalValue" && expression.meta.type === "string") {

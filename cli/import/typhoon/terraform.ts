@@ -31,6 +31,10 @@ const UNREAD = /\.tf(vars)?(\.json)?$/;
 /** Operators on one line. Each link of a chain such as `a.b + c` is a level for the parser. */
 const MAX_CHAIN = 2000;
 
+/** The code in the `${` and `%{` of a text, each as far as its first closing brace, and without its strings. */
+export const interpolationsOf = (text: string): string[] =>
+  (text.match(/[$%]\{[^}]*/g) ?? []).map((code) => code.replace(/"[^"\n]*"/g, ""));
+
 /** The parser recurses without a limit of its own. */
 export function isTooDeep(text: string): boolean {
   let depth = 0;
@@ -39,7 +43,8 @@ export function isTooDeep(text: string): boolean {
     if (depth > LIMITS.depth) return true;
   }
   const code = text.replace(/<<-?(\w+)\n[\s\S]*?(?:\n[ \t]*\1\b|$)|"[^"\n]*"|(?:#|\/\/).*/g, "");
-  if (code.split("\n").some((line) => (line.match(/[-+*%?.&|]/g)?.length ?? 0) > MAX_CHAIN)) return true;
+  const chains = [...code.split("\n"), ...interpolationsOf(text)];
+  if (chains.some((line) => (line.match(/[-+*%?.&|]/g)?.length ?? 0) > MAX_CHAIN)) return true;
   return /([-!]\s*){64}/.test(text.replace(/^\s*(#|\/\/).*/gm, "").replace(/-{3,}/g, ""));
 }
 

@@ -96,6 +96,7 @@ test("a secret that Terraform puts into a snippet is reported", async () => {
 test.each([
   ['join("-", toset(["a"]))', {}, "a set, a map or a single value as a list"],
   [`${"1+".repeat(201)}1`, {}, "nested deeper than the limit"],
+  [`${"1+".repeat(1999)}1`, {}, "nested deeper than the limit"],
   ['lookup({ a = "x" }, "b")', {}, "b has no value"],
   ["data.vault.name.value", {}, "data.vault is sensitive, or has no value"],
   ['sha1("a")', {}, "only Terraform evaluates sha1()"],
@@ -155,6 +156,7 @@ test.each([
   ["flatcar-linux", "fedora-coreos", /^cluster.tf:1:1: no module here/],
   [NAME, `= ${"[".repeat(100_000)}`, /^cluster.tf:1:1: nested deeper than the limit/],
   [NAME, `= a${".b".repeat(50_000)}`, /^cluster.tf:1:1: nested deeper than the limit/],
+  [NAME, `= "\${1${"+1".repeat(50_000)}}"`, /^cluster.tf:1:1: nested deeper than the limit/],
 ])("a faulty file is refused (%#)", async (from, to, error) => {
   expect((await changed(from, to)).errors).toEqual([expect.stringMatching(error)]);
 });
