@@ -2,7 +2,7 @@ import { Readable, type Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { type ChannelCredentials, type ChannelOptions, Client, Metadata, type StatusObject } from "@grpc/grpc-js";
 import { ClosingCredentials } from "./closing-credentials.js";
-import { codec, GrpcError, type Method } from "./service.js";
+import { codec, GrpcError, type Method, plainWords } from "./service.js";
 
 export interface CallOptions {
   /** For the whole call, a stream included. grpc-js has no default, so a silent peer would hang it for ever. */
@@ -34,7 +34,7 @@ function hasStatus(error: unknown): error is StatusObject {
 }
 
 function translate(error: unknown): unknown {
-  return hasStatus(error) ? new GrpcError(error.code, error.details) : error;
+  return hasStatus(error) ? new GrpcError(error.code, plainWords(error.details)) : error;
 }
 
 /** A connection of its own to one server. Calls fail with `GrpcError`. */

@@ -43,3 +43,7 @@ export function codec<Out, In>(message: Message<Out, In>) {
     deserialize: (data: Buffer): Out => message.decode(data),
   };
 }
+
+/** What grpc-js says of a failed connection, less an empty note, and a time that makes each attempt look like news. */
+export const plainWords = (details: string): string =>
+  details.replace(/ \(\d{4}-\d\d-\d\dT[\d:.]+Z\)|[.\s]*Resolution note:\s*$/g, "");

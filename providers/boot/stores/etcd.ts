@@ -1,5 +1,6 @@
 import { Etcd3, type IKeyValue, type IRangeRequest, type IResponseHeader } from "etcd3";
 import { UserError } from "../../../components/spec/problems.js";
+import { plainWords } from "../../grpc/service.js";
 import { messageOf } from "../../wait.js";
 import type { TlsFiles } from "../pem.js";
 import { type Change, digestOf, type Expectation, type Store, StoreUnavailable } from "./store.js";
@@ -99,7 +100,7 @@ export class EtcdStore implements Store {
 
   private guarded<T>(call: Promise<T>): Promise<T> {
     return call.catch((error: unknown) => {
-      const cause = messageOf(error).replace(/[.\s]*Resolution note:\s*$/, "");
+      const cause = plainWords(messageOf(error));
       const hint = /too large|larger than max/.test(cause)
         ? "raise its --max-request-bytes, or serve a smaller config"
         : "check that it runs and has quorum, and the endpoints and certificates";

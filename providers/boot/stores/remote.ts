@@ -45,9 +45,7 @@ export class CallFailed extends StoreUnavailable {
         ? "; check that the server runs with --rpc-address, that its certificate names this host, " +
           "and that ca, cert and key come from the server's CA and have not expired"
         : "";
-    super(
-      `the boot store at ${address} (boot.store.grpc): ${message.replace(/[.\s]*Resolution note:\s*$/, "")}${hint}`,
-    );
+    super(`the boot store at ${address} (boot.store.grpc): ${message}${hint}`);
     this.code = code;
   }
 }

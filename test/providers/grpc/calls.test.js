@@ -99,7 +99,8 @@ test("a connection that is turned away after its handshake leaves no socket open
   const anonymous = credentials.createSsl(Buffer.from(authority.crt), null, null, { rejectUnauthorized: false });
   for (let tries = 0; tries < 10; tries++) {
     const stranger = new GrpcClient(`127.0.0.1:${port}`, anonymous, { "grpc.ssl_target_name_override": "test" });
-    await expect(stranger.unary(Echo, {}, options)).rejects.toMatchObject({ code: status.UNAVAILABLE });
+    const message = expect.not.stringMatching(/Resolution note|\d\dZ/);
+    await expect(stranger.unary(Echo, {}, options)).rejects.toMatchObject({ code: status.UNAVAILABLE, message });
     stranger.close();
   }
   expect(connect.mock.results.length).toBeGreaterThanOrEqual(10);
