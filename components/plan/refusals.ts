@@ -156,7 +156,15 @@ export function reviewRoster(before: RosterRecord | undefined, after: RosterReco
   const notes = after.nodes
     .filter(({ paused }) => paused)
     .map((node) => `${node.name} is paused: it is not dialled, and no change reaches it`);
-  if (before && before.settings.endpoint !== after.settings.endpoint) {
+  // By the nodes' own facts as well, since a patch can set it.
+  const endpointsOf = ({ settings, nodes }: RosterRecord): string =>
+    String(
+      [
+        settings.endpoint,
+        ...new Set(nodes.filter(({ role }) => role === "controlplane").map(({ endpoint }) => endpoint)),
+      ].sort(),
+    );
+  if (before && endpointsOf(before) !== endpointsOf(after)) {
     notes.push(
       "the endpoint changes, and with it the issuer of service account tokens: pods that use the API need a restart",
     );

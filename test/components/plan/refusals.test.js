@@ -164,6 +164,14 @@ describe("allowed edits", () => {
     expect(review(change).refusals).toEqual([]);
   });
 
+  test.each([
+    ["in the file", { endpoint: "https://other.example:6443" }, true],
+    ["by a patch", everywhere({ cluster: { controlPlane: { endpoint: "https://other.example:6443" } } }), true],
+    ["not at all", control({ cp3: undefined }), false],
+  ])("an endpoint that changes %s gets its note, or none", (_, change, isNoted) => {
+    expect(review(change).notes.join().includes("the endpoint changes")).toBe(isNoted);
+  });
+
   test("going back after an upgrade that may not have happened is left to each machine's own check", () => {
     expect(review({ kubernetes: { version: "v1.33.0" } }, {}, false).refusals).toEqual([]);
   });
