@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { cluster } from "../support/cluster.js";
+import { cluster, nodes } from "../support/cluster.js";
 import { interrupt, seeds } from "../support/interrupt.js";
 import { isQuick } from "../support/judges.js";
 import { hasEngine, mostDownAtOnce, openStory, UP } from "../support/story.js";
@@ -62,11 +62,22 @@ describe.skipIf(isQuick || !hasEngine).each(seeds(1))("runs that are interrupted
     await story.succeed(...UP, "--expect-no-changes");
   });
 
+  test("a run without checkpoints that is killed loses its state, and is finished all the same", async () => {
+    const from = story.journal.length;
+    const { w3, w4 } = nodes("w", 4, 1);
+    story.change({ groups: { workers: { nodes: { w3, w4 } } } });
+    const env = { ...story.env, PULUMI_EXPERIMENTAL: "1", PULUMI_SKIP_CHECKPOINTS: "1" };
+    expect(await interrupt({ ...story, env }, "SIGKILL", 6)).toBeDefined();
+    expect((await story.succeed("stack", "export")).stdout).not.toContain("cluster-w3");
+    await story.up();
+    expect(count("install", from)).toEqual(["w3", "w4"]);
+  });
+
   test("a destroy that is killed is finished", async () => {
     const from = story.journal.length;
     const destroy = ["destroy", "--yes", "--skip-preview"];
     expect(await interrupt(story, "SIGKILL", point(4), destroy)).toBeDefined();
     await story.succeed(...destroy);
-    expect(count("reset", from)).toEqual(["cp1", "cp3", "w2"]);
+    expect(count("reset", from)).toEqual(["cp1", "cp3", "w2", "w3", "w4"]);
   });
 });
