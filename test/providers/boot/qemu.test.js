@@ -28,6 +28,8 @@ if (!hasNamespaces && process.env.CI) throw new Error("these tests need the righ
 const canRun = hasNamespaces && [qemu, dnsmasq, busybox, cpio, kernel, ovmf, ...others].every(Boolean);
 
 const MAC = "52:54:00:00:00:01";
+/** Without its last digit, which the BIOS holds back until a timer tick that the halted disk may never let come. */
+const FROM_DISK = "Booting from SAN device 0x8";
 const BOOT_URL = "http://10.1.0.2:8080";
 const ours = () => writeCluster(cluster({ workers: 0, boot: { url: BOOT_URL, cachedInstall: false } }));
 /** A cluster on the same network, whose boot server is down. */
@@ -131,7 +133,7 @@ describe.skipIf(!canRun)("a machine in QEMU", { timeout: 900_000 }, () => {
     await Promise.all([server.stop(), dhcp.stop()]);
     const restarted = await lan.serve();
     await lan.printedDnsmasq(ours(), neighbour(), "--mode=full");
-    expect(await lan.boot("bios", /DISK RUNS/)).toContain("Booting from SAN device 0x80");
+    expect(await lan.boot("bios", /DISK RUNS/)).toContain(FROM_DISK);
     expect(restarted.output).not.toContain("/assets/kernel");
   });
 
@@ -162,6 +164,6 @@ describe.skipIf(!canRun)("a machine in QEMU", { timeout: 900_000 }, () => {
       .inside(MATCHBOX, "-address=10.1.0.2:8080", `-data-path=${lan.data}`, "-assets-path=")
       .until(/HTTP server/);
     await lan.printedDnsmasq(ours(), "--mode=full");
-    expect(await lan.boot("bios", /DISK RUNS/)).toContain("Booting from SAN device 0x80");
+    expect(await lan.boot("bios", /DISK RUNS/)).toContain(FROM_DISK);
   });
 });
