@@ -41,6 +41,8 @@ const LIVE = new RegExp(
     "registries|pods|seccompProfiles|nodeAnnotations|nodeLabels|nodeTaints|" +
     "features\\.(kubernetesTalosAPIAccess|kubePrism|hostDNS|imageCache|nodeAddressSortAlgorithm)))\\b",
 );
+export const isAppliedLive = (name: string): boolean => INSTALL.test(name) || LIVE.test(name);
+
 /** Talos accepts these, like a change of any other document, at once, but reads them only while it boots. */
 const READ_AT_BOOT =
   /^(cluster\.etcd\.(image|extraArgs)|EnvironmentConfig|SecurityProfileConfig|VolumeConfig\/\w+\.mount|KernelModuleConfig\/.+\.parameters)\b/;

@@ -11,6 +11,7 @@ import { configText } from "./text.js";
 
 export { BACKUP_NAMESPACE } from "./base.js";
 export { configDifference } from "./compare.js";
+export { withEmptiesOf } from "./empties.js";
 export {
   type Component,
   type ConfigFacts,
