@@ -3,15 +3,21 @@ import { status } from "@grpc/grpc-js";
 import type { Credential } from "../../../components/spec/bundle.js";
 import type { JsonObject } from "../../../components/spec/tree.js";
 import { Connection, TalosError } from "./connection.js";
-import { ImageService, LifecycleService, MachineService } from "./machine.js";
+import { ImageService, LifecycleService, MachineService, SequenceEvent } from "./machine.js";
 import type { ApplyRequest, ApplyResult, ResetRequest } from "./requests.js";
 import {
+  DiscoveredVolumes,
+  Disks,
   ExtensionStatuses,
   HostnameStatuses,
   LinkStatuses,
   MachineConfigs,
   MachineStatuses,
   Manifests,
+  StaticPodStatuses,
+  StaticPods,
+  SystemDisks,
+  UnattendedInstallStatuses,
 } from "./resources.js";
 
 export { isIssuedBy, isMaintenance, peekCertificate } from "./certificate.js";
@@ -112,6 +118,49 @@ export class TalosClient {
 
   async services() {
     return (await this.connection.call(MachineService.serviceList, {})).services;
+  }
+
+  /** The end of a service's log. It may hold secrets. */
+  serviceLog(id: string, tailLines: number): Promise<string> {
+    return text(this.connection.download(MachineService.logs, { namespace: "system", id, tailLines }));
+  }
+
+  /** Follows this boot's events until a sequence, such as `install`, fails for good, and returns what Talos says. */
+  async sequenceFailure(name: string, timeoutMs: number): Promise<string | undefined> {
+    for await (const { data } of this.connection.stream(MachineService.events, { tailEvents: -1 }, timeoutMs)) {
+      if (!data?.typeUrl.endsWith("machine.SequenceEvent")) continue;
+      const { sequence, error } = SequenceEvent.decode(data.value);
+      if (sequence === name && error?.code === "fatal") return error.message;
+    }
+    return undefined;
+  }
+
+  async staticPods(): Promise<JsonObject[]> {
+    return (await this.connection.list(StaticPods)).map(({ spec }) => spec.pod as JsonObject);
+  }
+
+  async staticPodStatuses(): Promise<Map<string, JsonObject>> {
+    const statuses = await this.connection.list(StaticPodStatuses);
+    return new Map(statuses.map(({ id, spec }) => [id, spec.podStatus as JsonObject]));
+  }
+
+  /** Maintenance mode answers this, and the next two. */
+  async disks() {
+    return (await this.connection.list(Disks)).map(({ spec }) => spec);
+  }
+
+  /** The path of the disk that holds an installed Talos. */
+  async systemDisk(): Promise<string | undefined> {
+    return (await this.connection.list(SystemDisks))[0]?.spec.devPath;
+  }
+
+  async discoveredVolumes() {
+    return (await this.connection.list(DiscoveredVolumes)).map(({ spec }) => spec);
+  }
+
+  /** From 1.14. */
+  async unattendedInstall() {
+    return (await this.connection.list(UnattendedInstallStatuses))[0]?.spec;
   }
 
   /** As this machine's own etcd lists them. */

@@ -119,6 +119,16 @@ const Event = message({
   actorId: field(4, string),
 });
 
+/** The `data` of an event whose `typeUrl` ends in `machine.SequenceEvent`. A failed sequence has an `error`. */
+export const SequenceEvent = message({
+  sequence: field(1, string),
+  action: field(2, enumeration("noop", "start", "stop")),
+  error: optional(
+    3,
+    message({ code: field(1, enumeration("fatal", "locked", "canceled")), message: field(2, string) }),
+  ),
+});
+
 const at = (method: string) => `/machine.MachineService/${method}`;
 
 export const MachineService = {
@@ -193,6 +203,11 @@ export const MachineService = {
   etcdRecover: clientStream(at("EtcdRecover"), Data, Done),
   read: serverStream(at("Read"), message({ path: field(1, string) }), Data),
   list: serverStream(at("List"), message({ root: field(1, string), recurse: field(2, bool) }), FileInfo),
+  logs: serverStream(
+    at("Logs"),
+    message({ namespace: field(1, string), id: field(2, string), tailLines: field(5, int32) }),
+    Data,
+  ),
   events: serverStream(at("Events"), message({ tailEvents: field(1, int32), withActorId: field(4, string) }), Event),
 };
 

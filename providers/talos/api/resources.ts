@@ -13,6 +13,7 @@ import {
   repeated,
   string,
   uint32,
+  uint64,
 } from "../../grpc/message.js";
 import { serverStream, unary } from "../../grpc/service.js";
 
@@ -116,8 +117,66 @@ export const Manifests = {
   spec: message({ items: repeated(1, message({ object: field(1, Struct) })) }),
 };
 
+/** The pods that Talos hands to the kubelet. Those of a control plane appear together, once its etcd is healthy. */
+export const StaticPods = {
+  namespace: "k8s",
+  type: "StaticPods.kubernetes.talos.dev",
+  spec: message({ pod: field(1, Struct) }),
+};
+
+/** What the kubelet of a control plane last said of its static pods, by `namespace/name-nodeName`. */
 export const StaticPodStatuses = {
   namespace: "k8s",
   type: "StaticPodStatuses.kubernetes.talos.dev",
   spec: message({ podStatus: field(1, Struct) }),
+};
+
+export const Disks = {
+  namespace: "runtime",
+  type: "Disks.block.talos.dev",
+  spec: message({
+    size: field(1, uint64),
+    readonly: field(4, bool),
+    model: field(5, string),
+    serial: field(6, string),
+    wwid: field(8, string),
+    transport: field(11, string),
+    rotational: field(12, bool),
+    cdrom: field(13, bool),
+    devPath: field(14, string),
+    prettySize: field(15, string),
+    /** From 1.10. */
+    symlinks: repeated(18, string),
+  }),
+};
+
+/** There is one, `system-disk`, where a disk holds an installed Talos, whatever the machine has booted from. */
+export const SystemDisks = {
+  namespace: "runtime",
+  type: "SystemDisks.block.talos.dev",
+  spec: message({ diskId: field(1, string), devPath: field(2, string) }),
+};
+
+/** Disks and partitions. `name` is the format that was found on one, such as `gpt`, `xfs` or `luks`. */
+export const DiscoveredVolumes = {
+  namespace: "runtime",
+  type: "DiscoveredVolumes.block.talos.dev",
+  spec: message({
+    name: field(4, string),
+    partitionLabel: field(12, string),
+    type: field(14, string),
+    devPath: field(17, string),
+    parentDevPath: field(18, string),
+  }),
+};
+
+/** From 1.14: `unattended-install`, while the config has an UnattendedInstallConfig. */
+export const UnattendedInstallStatuses = {
+  namespace: "runtime",
+  type: "UnattendedInstallStatuses.runtime.talos.dev",
+  spec: message({
+    image: field(1, string),
+    phase: field(2, enumeration("pending", "installing", "installed", "waiting-for-reboot", "failed")),
+    error: field(3, string),
+  }),
 };
