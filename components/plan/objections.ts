@@ -98,6 +98,12 @@ function* nodeSettings(before: NodeRecord, after: NodeRecord): Generator<Objecti
       hint,
     };
   }
+  if (after.installFault && isReinstall(before, after)) {
+    yield {
+      reason: `once wiped, the machine would refuse its config: ${after.installFault}`,
+      hint: "correct that first",
+    };
+  }
   if (isFlatcar && before.endpoint !== after.endpoint)
     yield { reason: "a running Flatcar node cannot follow a new endpoint", hint: reinstall };
   if (isFlatcar && after.role === "controlplane" && before.addresses[0] !== after.addresses[0]) {

@@ -54,6 +54,8 @@ export interface NodeFacts {
   readonly serviceSubnets: readonly string[];
   /** A digest of the encryption settings of the system volumes; absent where there are none. */
   readonly encryption?: string;
+  /** Talos: why a machine that is not installed refuses the config, which an installed one takes. */
+  readonly installFault?: string;
   /** For each setting that only an install applies (`snippets`, `installDisk`), a short digest of it. */
   readonly installOnly: Readonly<Record<string, string>>;
 }

@@ -142,8 +142,11 @@ function installConfig(node: NodeSpec, patcher: Patcher): JsonObject | undefined
   if (tree.entries.size === 0) return undefined;
   if (node.delivery !== "boot") refuseSecrets(tree, problems);
   const partial = toJson(tree) as JsonObject;
-  checkConfig(partial, node.osVersion, (path, message, hint) =>
-    problems.error(placeOf(tree, path) ?? node.at, message, hint),
+  checkConfig(
+    partial,
+    node.osVersion,
+    (path, message, hint) => problems.error(placeOf(tree, path) ?? node.at, message, hint),
+    (path, message, hint) => problems.warn(placeOf(tree, path) ?? node.at, message, hint),
   );
   return partial;
 }

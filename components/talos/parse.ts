@@ -3,6 +3,8 @@ import { formatProblem, Problems, UserError } from "../spec/problems.js";
 import { type JsonObject, toJson } from "../spec/tree.js";
 import { parseYaml } from "../spec/yaml.js";
 import { checkConfig } from "./checks/index.js";
+import { checkInstall } from "./checks/install.js";
+import type { Refuse } from "./checks/rules.js";
 import { EMPTY } from "./config.js";
 import { decodeDocuments, type Reader } from "./decode.js";
 import { componentVersions } from "./facts.js";
@@ -25,8 +27,8 @@ export function parseConfig(text: string): JsonObject {
   throw new UserError(`the machine's config cannot be read:\n${problems.errors.map(formatProblem).join("\n")}`);
 }
 
-/** What that version of Talos would refuse on metal. Empty where it would take the config. */
-export function validateConfigText(text: string, talosVersion: string): string[] {
+/** What that version of Talos would refuse on metal, before its install or after it. Empty where it would take the config. */
+export function validateConfigText(text: string, talosVersion: string, { installed = false } = {}): string[] {
   const problems = new Problems();
   const config = read(text, { release: releaseOf(talosVersion), problems });
   const faults = problems.errors.map(formatProblem);
@@ -36,7 +38,9 @@ export function validateConfigText(text: string, talosVersion: string): string[]
   }
   if (faults.length > 0) return faults;
   if (Object.keys(config).length === 0) return ["the config is empty"];
-  checkConfig(config, talosVersion, (_path, message) => faults.push(message));
+  const refuse: Refuse = (_path, message) => faults.push(message);
+  checkConfig(config, talosVersion, refuse, () => undefined);
+  if (!installed) checkInstall(config, refuse);
   const versions = new Set(Object.values(componentVersions(config)));
   return [...faults, ...[...versions].flatMap((version) => kubernetesFault(talosVersion, version) ?? [])];
 }

@@ -5,6 +5,7 @@ import type { RenderedNode } from "../spec/renderer.js";
 import { type JsonObject, type MapTree, toJson } from "../spec/tree.js";
 import { baseConfig } from "./base.js";
 import { bootEntry } from "./boot.js";
+import { checkInstall } from "./checks/install.js";
 import { checkInstallDisk } from "./disks.js";
 import { Draft } from "./draft.js";
 import { factsOf } from "./facts.js";
@@ -76,7 +77,17 @@ export function render(cluster: ClusterSpec, node: NodeSpec, problems: Problems)
   const config = toJson(composition.config) as JsonObject;
   const stated = factsOf(config);
   const nodeName = stated.nodeName || node.hostname;
-  const facts = { osVersion: node.osVersion, contract: `v1.${patcher.contract}`, ...stated, nodeName };
+  let installFault: string | undefined;
+  checkInstall(config, (_path, message) => {
+    installFault ??= message;
+  });
+  const facts = {
+    osVersion: node.osVersion,
+    contract: `v1.${patcher.contract}`,
+    ...stated,
+    nodeName,
+    ...(installFault && { installFault }),
+  };
   review({ cluster, node, tree: composition.config, config, facts, patcher });
   // What a config does to its machine matters only once Talos would take it.
   if (problems.errorCount === before) {

@@ -3,7 +3,9 @@ import type { ClusterSpec, NodeSpec } from "../spec/model.js";
 import type { Location, Problems } from "../spec/problems.js";
 import type { NodeFacts } from "../spec/renderer.js";
 import type { JsonObject, MapTree, Path } from "../spec/tree.js";
+import { tagFault } from "./checks/images.js";
 import { checkConfig } from "./checks/index.js";
+import { checkInstall } from "./checks/install.js";
 import type { Refuse } from "./checks/rules.js";
 import { checkFiles } from "./checks/storage.js";
 import { DEPRECATED } from "./checks/superseded.js";
@@ -62,7 +64,11 @@ export function review({ cluster, node, tree, config, facts, patcher: { problems
   const place = (path: Path | string): Location =>
     placeOf(tree, typeof path === "string" ? pathOf(path) : path) ?? node.at;
   const refuse: Refuse = (path, message, hint) => problems.error(place(path), message, hint);
-  checkConfig(config, facts.osVersion, refuse);
+  const warn: Refuse = (path, message, hint) => problems.warn(place(path), message, hint);
+  checkConfig(config, facts.osVersion, refuse, warn);
+  checkInstall(config, (path, message, hint) =>
+    warn(path, `${message}, so only a machine that is installed already takes this config`, hint),
+  );
   checkFiles(config, refuse);
 
   for (const [path, successor] of contract >= 14 ? Object.entries(DEPRECATED) : []) {
@@ -96,7 +102,7 @@ export function review({ cluster, node, tree, config, facts, patcher: { problems
 
   const versions = componentVersions(config);
   const needed: Component[] = node.role === "controlplane" ? ["kubelet", "apiServer"] : ["kubelet"];
-  for (const component of needed.filter((name) => !versions[name])) {
+  for (const component of needed.filter((name) => !versions[name] && !tagFault(config, name, facts.osVersion))) {
     const path = imagePath(config, component);
     problems.error(place(path), `${path} must name a version in its tag`, `end it in :${cluster.kubernetes.version}`);
   }

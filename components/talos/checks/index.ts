@@ -4,6 +4,9 @@ import { get, pathOf } from "../config.js";
 import { roleOf } from "../facts.js";
 import { MAIN } from "../schema.js";
 import { minorOf } from "../versions.js";
+import { checkBounds } from "./bounds.js";
+import { checkExpressions } from "./cel.js";
+import { checkImages } from "./images.js";
 import { checkHostDns, checkNetwork } from "./network.js";
 import { forbidden, type Refuse, type Rule, ruleSet } from "./rules.js";
 import { checkServices } from "./services.js";
@@ -29,16 +32,17 @@ const checkWorker = ruleSet([
   ],
 ]);
 
-/** A config without the v1alpha1 document is a partial one, and needs nothing. */
-export function checkConfig(config: JsonObject, talosVersion: string, refuse: Refuse): void {
+/** A config without the v1alpha1 document is a partial one, and needs nothing. `warn` gets what may fail. */
+export function checkConfig(config: JsonObject, talosVersion: string, refuse: Refuse, warn: Refuse): void {
   if (minorOf(talosVersion) >= 13) checkHostDns(config, refuse);
-  for (const check of [checkNetwork, checkStorage, checkServices, checkSuperseded]) check(config, refuse);
+  for (const check of [checkNetwork, checkStorage, checkServices, checkBounds, checkSuperseded]) check(config, refuse);
+  checkExpressions(config, minorOf(talosVersion), refuse, warn);
+  checkImages(config, talosVersion, refuse);
   if (!(MAIN in config)) return;
   const need = (path: string, successor?: string): void => {
     if (!get(config, path) && !(successor && successor in config)) refuse(pathOf(path), `${path} is required`);
   };
   need("machine");
-  need("machine.install", "UnattendedInstallConfig");
   need("cluster.controlPlane.endpoint", "KubeClusterConfig");
   if (roleOf(config) === "worker") checkWorker(config, refuse);
   else need("machine.ca.key");

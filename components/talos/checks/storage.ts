@@ -11,14 +11,6 @@ export const diskSelector: Rule = (selector) => {
   oneOf(...Object.keys(DISK_TYPES))(selector.at("type"));
 };
 
-const install: Rule = (place) => {
-  needsOne("disk", "diskSelector")(place);
-  if (place.at("grubUseUKICmdline").isSet) {
-    const fault = "cannot be used where the command line comes from the image (grubUseUKICmdline)";
-    forbidden(fault, 'use the node\'s "kernelArgs", which go into the image')(place.at("extraKernelArgs"));
-  }
-};
-
 const encryption: Rule = (place) => {
   if (!place.members.some((member) => member.isSet)) return;
   needs("keys")(place);
@@ -49,7 +41,6 @@ const systemVolume: Rule = (volume) => {
 };
 
 export const checkStorage = ruleSet([
-  ["machine.install", install],
   ["machine.install.diskSelector", diskSelector],
   ["UnattendedInstallConfig", (place) => needs("match")(place.at("provisioning").at("diskSelector"))],
   ["machine.systemDiskEncryption.state|ephemeral", encryption],

@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
+import { reviewNode } from "../../../components/plan/refusals.js";
 import { configText, joinConfig, validateConfigText } from "../../../components/talos/index.js";
 import { quickBundle } from "../../support/bundle.js";
 import { edit } from "../../support/cluster.js";
@@ -15,7 +16,6 @@ const system = { diskSelector: { match: "system_disk" } };
 const MISTAKES = [
   [machine({ network: { hostname: "other" } }), "machine.network.hostname cannot be set beside HostnameConfig"],
   [document("HostnameConfig", undefined, { auto: "stable" }), "sets the hostname a second time"],
-  [machine({ install: { extraKernelArgs: ["quiet"] } }), 'use the node\'s "kernelArgs"'],
   [machine({ install: { diskSelector: { name: "sda" } } }), "diskSelector.name is not supported"],
   [machine({ install: { diskSelector: { type: "flash" } } }), "must be one of nvme, sd, hdd, ssd"],
   [{ cluster: { etcd: { advertisedSubnets: ["10.1.0.0/16"] } } }, "cluster.etcd is only for control planes"],
@@ -64,6 +64,25 @@ const MISTAKES = [
   [document("NetworkRuleConfig", "r", { portSelector: { protocol: "tcp", ports: ["1-100", 80] } }), "overlaps"],
   [document("ExtensionServiceConfig", "nut", {}), 'needs "configFiles" or "environment"'],
   [document("RegistryAuthConfig", "r.example", { username: "a", password: "b", auth: "c" }), "cannot have both"],
+  [document("WatchdogTimerConfig", undefined, { device: "/dev/watchdog0", timeout: "9s" }), "must be at least 10s"],
+  [document("OOMConfig", undefined, { sampleInterval: "-1s" }), "not negative"],
+  [document("TimeSyncConfig", undefined, { bootTimeout: "-1m" }), "not negative"],
+  [document("ZswapConfig", undefined, { maxPoolPercent: 101 }), "must be from 0 to 100"],
+  [machine({ network: { kubespan: { enabled: true, mtu: 1279 } } }), "must be at least 1280"],
+  [document("WireguardConfig", "wg0", { privateKey: `${"A".repeat(43)}=`, listenPort: 65536 }), "from 0 to 65535"],
+  [document("UserVolumeConfig", "data", { provisioning: { ...system, maxSize: "101%" } }), "at most 100%"],
+  [
+    document("VolumeConfig", "STATE", {
+      encryption: { provider: "luks2", keys: [{ slot: 0, tpm: { options: { pcrs: [24] } } }] },
+    }),
+    "must be from 0 to 23",
+  ],
+];
+
+/** Those that only a machine which is not installed refuses. */
+const BEFORE_INSTALL = [
+  [machine({ install: { disk: { $patch: "delete" } } }), 'needs "disk" or "diskSelector"'],
+  [machine({ install: { extraKernelArgs: ["quiet"] } }), 'use the node\'s "kernelArgs"'],
 ];
 
 let bundle;
@@ -84,6 +103,51 @@ describe.each(MISTAKES)("%j", (patch, message) => {
     expect((await validate(text)).status).toBe(1);
     expect(validateConfigText(text, "v1.12.6")).toHaveLength(1);
   });
+});
+
+test.each(BEFORE_INSTALL)("%j is a warning, and no reinstall starts with it", (patch, message) => {
+  const { worker, errors, warnings } = render({}, { "patches/w1.yaml": stringify(patch) });
+  expect(errors).toEqual([]);
+  expect(warnings.filter((warning) => warning.includes(message))).toHaveLength(1);
+  const text = textOf(worker, { bundle });
+  expect([false, true].map((installed) => validateConfigText(text, "v1.12.6", { installed }).length)).toEqual([1, 0]);
+  const node = { ...worker.facts, name: "w1", os: "talos", netboot: true };
+  expect(reviewNode(node, node, [])).toEqual([]);
+  expect(reviewNode(node, { ...node, reinstall: "1" }, [])[0].reason).toContain("would refuse its config");
+});
+
+// talosctl does not judge these: only a running machine does.
+test.each([
+  ["machine.kubelet", "latest", 1],
+  ["machine.kubelet", "1.32.3", 1],
+  ["machine.kubelet", "v1.32.3-fat", 0],
+  ["cluster.apiServer", `v1.32.3@sha256:${"a".repeat(64)}`, 0],
+  ["cluster.apiServer", `@sha256:${"a".repeat(64)}`, 1],
+  ["cluster.controllerManager", "latest", 1],
+  ["cluster.scheduler", "v1.32", 0],
+  ["cluster.scheduler", "v1.20", 1],
+  ["cluster.proxy", "latest", 0],
+])("the image of %s with the tag %s has %i faults", (path, tag, count) => {
+  const [section, component] = path.split(".");
+  const patch = { [section]: { [component]: { image: `r.example:5000/image${tag[0] === "@" ? "" : ":"}${tag}` } } };
+  const { errors } = render(minor(12), { "patches/cp1.yaml": stringify(patch) });
+  expect(errors.map((error) => error.split(":", 2).join(":"))).toEqual(Array(count).fill("patches/cp1.yaml:3"));
+  const text = configText(edit(joinConfig(render(minor(12)).cp.config, { bundle }), { v1alpha1: patch }));
+  expect(validateConfigText(text, "v1.12.6")).toHaveLength(count);
+});
+
+test("Talos v1.10 does not read the scheduler's tag", () => {
+  const patch = { cluster: { scheduler: { image: "r.example/scheduler:latest" } } };
+  expect(render(minor(10), { "patches/cp1.yaml": stringify(patch) }).errors).toEqual([]);
+});
+
+test.each([
+  [{ podSubnets: ["10.244.0.0/25"] }, "prefix length from 8 to 24"],
+  [{ serviceSubnets: ["10.96.0.0/11"] }, "prefix length from 12 to 28"],
+  [{ podSubnets: ["10.244.0.1/16"] }, "first address"],
+])("contract v1.14 limits the subnets %j", (subnets, message) => {
+  const patch = stringify(document("KubeNetworkConfig", undefined, subnets));
+  expect(render(minor(14), { "patches/cp1.yaml": patch }).errors).toEqual([expect.stringContaining(message)]);
 });
 
 test("from v1.13, DNS cannot be forwarded to a host resolver that is off", () => {
