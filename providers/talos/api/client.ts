@@ -10,6 +10,7 @@ import {
   Disks,
   ExtensionStatuses,
   HostnameStatuses,
+  Identities,
   LinkStatuses,
   MachineConfigs,
   MachineStatuses,
@@ -217,6 +218,11 @@ export class TalosClient {
 
   async bootId(): Promise<string> {
     return (await this.readFile("/proc/sys/kernel/random/boot_id")).trim();
+  }
+
+  /** It lasts as long as STATE does. Absent until that is mounted. */
+  async identity(): Promise<string | undefined> {
+    return (await this.connection.list(Identities))[0]?.spec.nodeId;
   }
 
   /** `ready` means nothing outside the stages `booting` and `running`, and is false until a CNI runs. */

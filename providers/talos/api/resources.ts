@@ -102,6 +102,13 @@ export const HostnameStatuses = {
   spec: message({ hostname: field(1, string), domainname: field(2, string) }),
 };
 
+/** `local` is made at random when STATE is first mounted, and is kept there. */
+export const Identities = {
+  namespace: "cluster",
+  type: "Identities.cluster.talos.dev",
+  spec: message({ nodeId: field(1, string) }),
+};
+
 export const ExtensionStatuses = {
   namespace: "runtime",
   type: "ExtensionStatuses.runtime.talos.dev",
@@ -139,13 +146,16 @@ export const Disks = {
     readonly: field(4, bool),
     model: field(5, string),
     serial: field(6, string),
+    modalias: field(7, string),
     wwid: field(8, string),
+    busPath: field(9, string),
     transport: field(11, string),
     rotational: field(12, bool),
     cdrom: field(13, bool),
     devPath: field(14, string),
     prettySize: field(15, string),
-    /** From 1.10. */
+    /** This and `symlinks` are from 1.10. */
+    uuid: field(17, string),
     symlinks: repeated(18, string),
   }),
 };
