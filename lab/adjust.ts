@@ -8,6 +8,7 @@ import { Problems, UserError } from "../components/spec/problems.js";
 import { toJson } from "../components/spec/tree.js";
 import { warnOfOtherBackend } from "./backend.js";
 import type { Inventory, Redirection } from "./control.js";
+import { hardwareOf } from "./core/hardware.js";
 
 export function inventoryOf(spec: ClusterSpec): Inventory {
   const patches = new Set(spec.nodes.flatMap((node) => node.patches));
@@ -21,9 +22,10 @@ export function inventoryOf(spec: ClusterSpec): Inventory {
     joins: spec.join !== undefined,
     schematics: JSON.stringify(written).match(/(?<=\/)[\da-f]{64}(?![\da-f])/g) ?? [],
     nodes: spec.nodes.map(
-      ({ name, role, os, osVersion, arch, macs, netboot, renamedFrom, installDisk, dial, ...node }) => ({
+      ({ name, role, os, osVersion, arch, macs, netboot, renamedFrom, installDisk, dial, ...node }, index) => ({
         ...{ name, role, os, osVersion, arch, macs, netboot, renamedFrom, installDisk, dial },
         cluster: spec.name,
+        hardware: hardwareOf(spec.nodes[index] as NodeSpec),
         address: node.addresses[0].host,
         isStatic: node.addresses[0].prefix !== undefined,
         maintenanceAddress: node.maintenanceAddress,
