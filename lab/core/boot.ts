@@ -2,19 +2,40 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { normalizeIp } from "../../components/spec/values.js";
 import { messageOf } from "../../providers/wait.js";
 import type { NetBoot } from "./firmware.js";
-import type { Machine } from "./machine.js";
+import { findCard } from "./hardware.js";
+import type { Disk, Machine } from "./machine.js";
 import type { Host } from "./network.js";
 
 /** `iso` is the install medium of a node that does not boot from the network, used while its disk is empty. */
 export type BootSource = NetBoot | { readonly kind: "disk" } | { readonly kind: "iso" };
 
 /** An operating system of the simulator. */
-export type System = (boot: Boot) => Promise<void>;
+export interface System {
+  run(boot: Boot): Promise<void>;
+  /** What is on a disk that has this version and no config. */
+  installation(version: string): NonNullable<Disk["installed"]>;
+}
 
-/** Simulated durations, in milliseconds: short, yet long enough for two outages to overlap in the journal. */
-export const DELAY = { step: 40, install: 120, reboot: 300 };
+/**
+ * Simulated durations, in milliseconds. They are short, yet two outages overlap in the journal, and a client that goes
+ * by its first look, or by silence, is misled as it is on a real machine.
+ */
+export const DELAY = {
+  step: 40,
+  install: 120,
+  reboot: 300,
+  /** From a service's start to its first health check. */
+  firstCheck: 350,
+  /** From a config to the static pods that it describes. */
+  staticPods: 300,
+  /** From the end of the API to the wipe. */
+  wipe: 1000,
+  /** How long a Node stays Ready after its kubelet has died. */
+  nodeGrace: 3000,
+};
 
 /** A reply takes several turns of the event loop to leave. On a busy host one turn can outlast any of the delays. */
 async function repliesSent(): Promise<void> {
@@ -154,8 +175,11 @@ export class Boot implements Host {
 
   /** Where a machine without a config is: as the file says, or else as `ip=` says, or else where DHCP puts it. */
   private firstAddress(): string {
-    const [, v6, v4] = /^(?:\[([^\]]+)\]|([\d.]+)):/.exec(this.argument("ip")[0] ?? "") ?? [];
+    const fields = (this.argument("ip")[0] ?? "").match(/(?<=^|:)(\[[^\]]*\]|[^:]*)/g) ?? [];
+    const [address = "", , , , , link] = fields.map((field) => field.replace(/^\[|\]$/g, ""));
+    const isMade = [...this.argument("bond"), ...this.argument("vlan")].length > 0;
+    const fixed = !link || isMade || findCard(this.machine.cards, link) ? normalizeIp(address) : undefined;
     const { node, lease, spareAddress } = this.machine;
-    return node.maintenanceAddress ?? v6 ?? v4 ?? lease ?? spareAddress;
+    return node.maintenanceAddress ?? fixed ?? lease ?? spareAddress;
   }
 }

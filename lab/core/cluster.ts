@@ -1,8 +1,10 @@
 // One Kubernetes cluster of simulated machines, whatever systems they run: its etcd, API servers and kubelets.
+import { isDeepStrictEqual } from "node:util";
 import { hostOf } from "../../components/spec/values.js";
 import type { KubernetesObject } from "../../providers/kubernetes/types.js";
 import type { KeyPair } from "../../providers/pki/keys.js";
 import { SimulatedKubernetes } from "../kubernetes/index.js";
+import type { MirrorPod } from "../kubernetes/kubelets.js";
 import { typeOf } from "../kubernetes/store.js";
 import type { Boot } from "./boot.js";
 import { Etcd } from "./etcd.js";
@@ -59,8 +61,9 @@ export class Cluster {
   private proxyVersion: string | undefined;
   private readonly controlPlanes = new Map<Boot, ControlPlane>();
   private readonly kubelets = new Map<Boot, Kubelet>();
-  /** What the API server was last told of each boot. */
-  private readonly reported = new Map<Boot, { kubelet: Kubelet; controlPlane: ControlPlane | undefined }>();
+  private readonly mirrors = new WeakMap<Boot, readonly MirrorPod[]>();
+  /** What the API server was last told of each boot, and what that was made from. */
+  private readonly reported = new Map<Boot, { kubelet: Kubelet; sources: readonly unknown[] }>();
   private readonly machines = new Map<string, Machine>();
 
   constructor(private readonly world: World) {}
@@ -76,7 +79,13 @@ export class Cluster {
   }
 
   get isApiUp(): boolean {
-    return [...this.controlPlanes.keys()].some(({ machine: { disk } }) => disk.etcd?.etcd.isHealthy(disk.etcd.member));
+    return this.serving.length > 0;
+  }
+
+  private get serving(): Boot[] {
+    return [...this.controlPlanes.keys()].filter(({ machine: { disk } }) =>
+      disk.etcd?.etcd.isHealthy(disk.etcd.member),
+    );
   }
 
   acceptsToken(token: string): boolean {
@@ -145,6 +154,12 @@ export class Cluster {
     boot.machine.changed();
   }
 
+  /** The static pods that the kubelet runs now. */
+  mirrorPods(boot: Boot, pods: readonly MirrorPod[]): void {
+    this.mirrors.set(boot, pods);
+    boot.machine.changed();
+  }
+
   stopKubelet(boot: Boot): void {
     this.kubelets.delete(boot);
     this.report(boot);
@@ -179,6 +194,23 @@ export class Cluster {
 
   settle(): void {
     for (const etcd of this.etcds) etcd.settle();
+    this.listApiServers();
+  }
+
+  /** Each API server that is ready enters itself in this slice. */
+  private listApiServers(): void {
+    const endpoints = this.serving.map(({ addresses }) => ({
+      addresses: addresses.slice(0, 1),
+      conditions: { ready: true },
+    }));
+    const slice = {
+      apiVersion: "discovery.k8s.io/v1",
+      kind: "EndpointSlice",
+      metadata: { namespace: "default", name: "kubernetes" },
+      endpoints,
+    };
+    const stored = this.api?.store.get(typeOf(slice), "default", "kubernetes");
+    if (endpoints.length > 0 && !isDeepStrictEqual(stored?.endpoints, endpoints)) this.api?.store.put(slice);
   }
 
   private report(boot: Boot): void {
@@ -186,14 +218,23 @@ export class Cluster {
     const kubelet = boot.isOnline ? this.kubelets.get(boot) : undefined;
     const controlPlane = this.controlPlanes.get(boot);
     const last = this.reported.get(boot);
-    if (!api || (last?.kubelet === kubelet && last?.controlPlane === controlPlane)) return;
+    const { lacksCni } = boot.machine;
+    const mirrorPods = this.mirrors.get(boot);
+    const sources = [kubelet, controlPlane, mirrorPods, lacksCni];
+    if (!api || last?.sources.every((source, index) => source === sources[index])) return;
     if (last && last.kubelet.name !== kubelet?.name) {
       api.kubeletDown(last.kubelet.name);
       this.reported.delete(boot);
     }
     if (!kubelet || !this.isApiUp) return;
-    api.kubeletUp(kubelet.name, { version: kubelet.version, bootId: boot.id, staticPods: controlPlane?.images });
-    this.reported.set(boot, { kubelet, controlPlane });
+    api.kubeletUp(kubelet.name, {
+      version: kubelet.version,
+      bootId: boot.id,
+      staticPods: controlPlane?.images,
+      mirrorPods,
+      lacksCni,
+    });
+    this.reported.set(boot, { kubelet, sources });
     updateNode(api, kubelet.name, kubelet, !last);
     // The kubelet's own watcher may be the last to run, and others wait for this.
     this.world.changed(boot.machine);

@@ -9,6 +9,10 @@ export const FAULTS = {
   "blank-disk": "gets a new, empty disk, and restarts",
   "rolls-back": "comes back from an upgrade with its old system",
   "wrong-mac": "shows a stranger's MAC",
+  "no-such-disk": "has one disk, with another name than the file gives",
+  "old-system": "has an older system on its disk, without a config",
+  "no-cni": "has a Node that is not Ready after its next config",
+  "wipe-fails": "goes down to wipe its disk, and comes back with all that was on it",
   none: "lifts the node's faults",
 };
 

@@ -5,6 +5,7 @@ import { messageOf } from "../../providers/wait.js";
 import { Boot, type BootSource, DELAY } from "./boot.js";
 import type { EtcdData } from "./etcd.js";
 import type { Fault } from "./faults.js";
+import { type Card, cardsOf, type Drive, drivesOf, misnamed, type NamedHardware } from "./hardware.js";
 import type { Details } from "./journal.js";
 import type { World } from "./world.js";
 
@@ -24,6 +25,7 @@ export interface NodeSummary {
   readonly netboot: boolean;
   readonly renamedFrom?: string | undefined;
   readonly installDisk?: string | undefined;
+  readonly hardware: NamedHardware;
 }
 
 export interface Disk {
@@ -36,16 +38,26 @@ export interface Disk {
 const retryMs = (machines: number) => Math.max(5000, machines * 200);
 const FLAKINESS = 1 / 6;
 
+/** The first release of the same minor, or else that of the minor before. */
+function olderThan(version: string): string {
+  const [major, minor, patch] = version.split(/[.-]/);
+  return `${major}.${Number(minor) - (patch === "0" && minor !== "0" ? 1 : 0)}.0`;
+}
+
 /** The hardware: power, firmware, a disk and faults. What runs on it is a `System`. */
 export class Machine {
-  /** The first is the one that it boots from. A MAC that the file drops stays, as a card that is still plugged in. */
-  macs: readonly string[];
+  /** A MAC that the file drops stays, as a card that is still plugged in. */
+  readonly cards: Card[];
   /** The address that DHCP gives it, where the file tells of one. */
   lease: string | undefined;
   disk: Disk = {};
   boot: Boot | undefined;
   wasReady = false;
+  /** The fault `no-cni` has taken effect. */
+  lacksCni = false;
   readonly faults = new Set<Fault>();
+  private readonly fittedDrives: readonly Drive[];
+  private hasStagedConfig = false;
   private whileDown = "off";
   private starting = new AbortController();
   private wake = () => {};
@@ -56,7 +68,20 @@ export class Machine {
     public node: NodeSummary,
     private readonly serial: number,
   ) {
-    this.macs = node.macs.length > 0 ? node.macs : [this.inventMac("02:1a:b0")];
+    this.cards = cardsOf(node.hardware.links, node.macs, (index) =>
+      this.inventMac(`02:1a:${(0xb0 + index).toString(16)}`),
+    );
+    this.fittedDrives = drivesOf(node.hardware);
+  }
+
+  /** The first is the one that it boots from: the first of the file's that it has. */
+  get macs(): readonly string[] {
+    const own = this.cards.map(({ mac }) => mac);
+    return [...new Set([...this.node.macs.filter((mac) => own.includes(mac)), ...own])];
+  }
+
+  get drives(): readonly Drive[] {
+    return this.faults.has("no-such-disk") ? this.fittedDrives.slice(0, 1).map(misnamed) : this.fittedDrives;
   }
 
   get name(): string {
@@ -69,9 +94,9 @@ export class Machine {
     return this.boot.isReady ? "ready" : this.boot.status;
   }
 
-  /** The MACs that its system reports. */
-  get shownMacs(): readonly string[] {
-    return this.faults.has("wrong-mac") ? [this.inventMac("02:57:a9")] : this.macs;
+  /** The cards that its system reports. */
+  get shownCards(): readonly Card[] {
+    return this.faults.has("wrong-mac") ? [{ name: "eth0", mac: this.inventMac("02:57:a9") }] : this.cards;
   }
 
   /** A lease that the file does not know of, and so nobody dials. */
@@ -81,6 +106,21 @@ export class Machine {
 
   record(event: string, details?: Details): void {
     this.world.journal.record(this.name, event, details);
+  }
+
+  /** Journals `apply`. */
+  takeConfig(mode: string): void {
+    this.record("apply", { mode });
+    if (!this.faults.has("no-cni")) return;
+    if (mode === "staged") this.hasStagedConfig = true;
+    else this.lacksCni = true;
+    this.changed();
+  }
+
+  plugIn(mac: string): void {
+    let index = 0;
+    while (this.cards.some(({ name }) => name === `eth${index}`)) index++;
+    this.cards.push({ name: `eth${index}`, mac });
   }
 
   /** Tells the watchers that something about this machine is different. */
@@ -103,16 +143,22 @@ export class Machine {
   setFault(fault: Fault): void {
     this.record("fault", { kind: fault });
     const wasHeldDown = !this.boot && this.isHeldDown();
-    if (fault === "none") this.faults.clear();
-    else if (fault !== "blank-disk") this.faults.add(fault);
+    const swapsDisk = fault === "blank-disk" || fault === "old-system";
+    if (fault === "none") {
+      this.faults.clear();
+      this.lacksCni = false;
+      this.hasStagedConfig = false;
+    } else if (!swapsDisk) this.faults.add(fault);
     if (fault === "dead") this.powerOff("down");
-    if (fault === "blank-disk") {
+    if (swapsDisk) {
+      const { os, osVersion } = this.node;
       this.powerOff("down");
       this.faults.delete("dead");
-      this.disk = {};
+      this.disk =
+        fault === "old-system" ? { installed: this.world.systems[os].installation(olderThan(osVersion)) } : {};
       this.wasReady = false;
     }
-    if (fault === "blank-disk" || (fault === "none" && wasHeldDown)) void this.powerOn(0);
+    if (swapsDisk || (fault === "none" && wasHeldDown)) void this.powerOn(0);
     this.world.changed();
   }
 
@@ -192,8 +238,9 @@ export class Machine {
     const os = source.kind === "disk" ? (this.disk.installed?.os ?? this.node.os) : this.node.os;
     const boot = new Boot(this, source);
     this.boot = boot;
+    this.lacksCni ||= this.hasStagedConfig;
     boot.renewAddresses();
-    boot.spawn(() => this.world.systems[os](boot));
+    boot.spawn(() => this.world.systems[os].run(boot));
   }
 
   private inventMac(prefix: string): string {

@@ -77,19 +77,20 @@ export class World {
     const formerName = [...found.values()].find((machine) => machine.disk.etcd)?.node.cluster;
     const endpoint = this.endpoints.get(joins ? url : (formerName ?? cluster)) ?? (await openEndpoint(this));
     this.endpoints.set(cluster, endpoint).set(url, endpoint);
-    const claimedMacs = new Set(nodes.flatMap((node) => node.macs));
+    const fitted = new Set(this.machines.flatMap((machine) => machine.macs));
     const added = [];
-    for (const machine of this.machines) machine.macs = machine.macs.filter((mac) => !claimedMacs.has(mac));
     for (const node of nodes) {
       let machine = found.get(node);
       const isNews = machine?.name !== node.name || machine.node.address !== node.address;
-      if (!machine) {
-        machine = new Machine(this, node, this.machines.length + 1);
+      const newMacs = node.macs.filter((mac) => !fitted.has(mac));
+      if (machine) for (const mac of newMacs) machine.plugIn(mac);
+      else {
+        machine = new Machine(this, { ...node, macs: newMacs }, this.machines.length + 1);
         this.machines.push(machine);
         added.push(machine);
       }
       machine.node = node;
-      machine.macs = [...new Set([...node.macs, ...machine.macs])];
+      if (isNews) this.putAfterNamesakes(machine);
       if (isNews) machine.record("listening", { endpoint: this.network.endpointOf(node.address) });
       this.lease(machine);
     }
@@ -105,16 +106,22 @@ export class World {
     await this.network.close();
   }
 
-  /** By name, then by earlier name, then by MAC. A node that has no MAC is also known by its address. */
+  /** Of two machines with one name, the later is the node's. */
+  private putAfterNamesakes(machine: Machine): void {
+    if (this.machines.findLast(({ name }) => name === machine.name) === machine) return;
+    this.machines.push(...this.machines.splice(this.machines.indexOf(machine), 1));
+  }
+
+  /** By MAC, then by name, then by earlier name. A node that has no MAC is also known by its address. */
   private match(nodes: readonly NodeSummary[]): Map<NodeSummary, Machine> {
     const index = new Map<string, Machine>();
     for (const machine of this.machines) {
       for (const key of [`${machine.node.cluster}/${machine.name}`, ...machine.macs]) index.set(key, machine);
     }
     const ways: ((node: NodeSummary) => Machine | undefined)[] = [
+      (node) => node.macs.map((mac) => index.get(mac)).find(Boolean),
       (node) => index.get(`${node.cluster}/${node.name}`),
       (node) => index.get(`${node.cluster}/${node.renamedFrom}`),
-      (node) => node.macs.map((mac) => index.get(mac)).find(Boolean),
       (node) => (node.macs.length === 0 ? this.expectedAt.get(node.address) : undefined),
     ];
     const found = new Map<NodeSummary, Machine>();

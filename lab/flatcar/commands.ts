@@ -16,6 +16,7 @@ import type { FlatcarNode } from "./node.js";
 /** Gives its output, if it has any, or a promise of it. */
 type Command = (node: FlatcarNode, args: readonly string[], input: string, bytes: Buffer) => unknown;
 
+const WRITE_ERROR = "cannot write to the disk: Input/output error";
 const WRITABLE: readonly string[] = [...Object.values(PATHS), RECORD, GRUB, FLAGS.needsReboot];
 
 function state({ boot, machine, files, installation }: FlatcarNode): string {
@@ -25,7 +26,7 @@ function state({ boot, machine, files, installation }: FlatcarNode): string {
   const lines = [
     `boot ${boot.id}`,
     `os ${version}`,
-    ...["00:00:00:00:00:00", ...machine.shownMacs].map((mac) => `mac ${mac}`),
+    ...["00:00:00:00:00:00", ...machine.shownCards.map(({ mac }) => mac)].map((mac) => `mac ${mac}`),
     sysext && `sysext /opt/firesteel/${sysext}/kubernetes.raw`,
     controlPlane && `apiserver registry.k8s.io/kube-apiserver:${controlPlane}`,
     machine.disk.etcd && `flag ${FLAGS.etcdData}`,
@@ -63,8 +64,7 @@ function write({ files, machine }: FlatcarNode, _args: readonly string[], input:
     if (mode === "remove") files.delete(path);
     else files.set(path, text);
   }
-  if (lines.some(([, path]) => path !== RECORD) || before !== recordedConfig())
-    machine.record("apply", { mode: "ssh" });
+  if (lines.some(([, path]) => path !== RECORD) || before !== recordedConfig()) machine.takeConfig("ssh");
 }
 
 function reload(node: FlatcarNode, [what = ""]: readonly string[]): void {
@@ -89,7 +89,7 @@ async function tryNetwork(node: FlatcarNode, [seconds]: readonly string[], input
   endTrial(node);
   node.trial = trial;
   node.files.set(FLAGS.trialBegun, "");
-  node.machine.record("apply", { mode: "try" });
+  node.machine.takeConfig("try");
   sleep(Number(seconds) * 1000, undefined, { signal: AbortSignal.any([trial.timer.signal, node.boot.signal]) }).then(
     () => {
       node.machine.record("rollback", { of: "config" });
@@ -106,6 +106,10 @@ async function tryNetwork(node: FlatcarNode, [seconds]: readonly string[], input
 function erase(node: FlatcarNode): void {
   const { files, machine, installation } = node;
   if (files.has(FLAGS.erased)) return;
+  if (machine.faults.has("wipe-fails")) {
+    machine.record("reset-failed", { message: WRITE_ERROR });
+    throw new Error(WRITE_ERROR);
+  }
   machine.record("reset");
   stopKubelet(node);
   stopStaticPods(node);

@@ -8,10 +8,15 @@ import { isReady, startKubelet } from "./kubernetes.js";
 import { FlatcarNode, type Installation, installationOf, newInstallation } from "./node.js";
 import { FIRST_COMER, serveSsh } from "./sshd.js";
 
+const withoutConfig = (version: string): Installation => ({
+  ...newInstallation(version, undefined),
+  authorizedKeys: FIRST_COMER,
+});
+
 /** What the user of a machine with `netboot: false` does. */
 function installByHand(boot: Boot): void {
   const { machine } = boot;
-  const installed = { ...newInstallation(machine.node.osVersion, undefined), authorizedKeys: FIRST_COMER };
+  const installed = withoutConfig(machine.node.osVersion);
   machine.disk = { installed };
   machine.record("install", { version: installed.version });
   boot.reboot();
@@ -49,9 +54,12 @@ async function runInstalled(boot: Boot, installation: Installation): Promise<voi
 }
 
 export function flatcarSystem(): System {
-  return async (boot) => {
-    const installation = installationOf(boot.machine);
-    if (boot.source.kind === "network") return runInstaller(boot);
-    return installation ? runInstalled(boot, installation) : installByHand(boot);
+  return {
+    installation: withoutConfig,
+    async run(boot) {
+      const installation = installationOf(boot.machine);
+      if (boot.source.kind === "network") return runInstaller(boot);
+      return installation ? runInstalled(boot, installation) : installByHand(boot);
+    },
   };
 }

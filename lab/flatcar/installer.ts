@@ -1,7 +1,7 @@
 // The install boot: fetches its Ignition config, and follows the script in it line by line.
 import { INSTALL_SCRIPT } from "../../components/flatcar/install-script.js";
 import { type Boot, DELAY } from "../core/boot.js";
-import { download } from "../core/download.js";
+import { download, RETRY_MS } from "../core/download.js";
 import { runIgnition } from "./ignition.js";
 import { newInstallation } from "./node.js";
 import { splitWords } from "./shell.js";
@@ -27,6 +27,18 @@ async function flatcarInstall(boot: Boot, args: readonly string[], downloads: Ma
   machine.record("install", { version });
 }
 
+/** The installer's unit fails on a disk that is not there, and is started again for ever. */
+async function findDisk(boot: Boot, name: string): Promise<string> {
+  const { machine } = boot;
+  const exists = () => machine.drives.some(({ path, symlinks }) => path === name || symlinks.includes(name));
+  if (!exists()) machine.record("install-failed", { message: `there is no disk ${name}` });
+  while (!exists()) {
+    boot.status = "failed";
+    await boot.pause(RETRY_MS);
+  }
+  return name;
+}
+
 export async function runInstaller(boot: Boot): Promise<void> {
   const { bootUrl } = boot.machine.world;
   const [url] = boot.argument("ignition.config.url");
@@ -50,7 +62,7 @@ export async function runInstaller(boot: Boot): Promise<void> {
     const [device] = after("disk=$(readlink -e ", ")") ?? [];
     const install = after('flatcar-install -d "$disk" ');
     if (file && source) downloads.set(file, await download(boot, source));
-    else if (device) disk = device;
+    else if (device) disk = await findDisk(boot, device);
     else if (disk && line === 'blkdiscard --force --zeroout "$disk"') boot.machine.disk = {};
     else if (disk && install) await flatcarInstall(boot, install, downloads);
     else if (report && new URL(report).origin === bootUrl) {

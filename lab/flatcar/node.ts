@@ -3,6 +3,7 @@ import { PATHS } from "../../components/flatcar/machine-files.js";
 import { normalizeIp } from "../../components/spec/values.js";
 import type { Boot } from "../core/boot.js";
 import type { Cluster } from "../core/cluster.js";
+import { findCard } from "../core/hardware.js";
 import type { Machine } from "../core/machine.js";
 import type { FileSystem } from "./ignition.js";
 
@@ -82,14 +83,16 @@ export class FlatcarNode {
     return data?.member.process === this.boot && data.etcd.isHealthy(data.member);
   }
 
-  /** The lab does not know a real machine's link names, so a link that is asked for by name exists. */
+  /** A unit that matches none of the machine's links leaves them to DHCP. */
   reloadNetwork(): void {
     const unit = this.trial?.unit ?? this.files.get(PATHS.network) ?? "";
     const mac = /^PermanentMACAddress=(.*)$/m.exec(unit)?.[1];
+    const name = /^Name=(.*)$/m.exec(unit)?.[1];
     const fixed = [...unit.matchAll(/^Address=([^/]+)/gm)].map(([, address]) => address as string);
     this.boot.hold(() => {
-      const { macs, lease, spareAddress, node } = this.machine;
-      const held = fixed.length > 0 && (!mac || macs.includes(mac)) ? fixed : [lease ?? spareAddress];
+      const { cards, macs, lease, spareAddress, node } = this.machine;
+      const matches = (!mac || macs.includes(mac)) && (!name || findCard(cards, name));
+      const held = fixed.length > 0 && matches ? fixed : [lease ?? spareAddress];
       // A DNS name is taken to follow the machine.
       return [...new Set(normalizeIp(node.address) ? held : [...held, node.address])];
     });

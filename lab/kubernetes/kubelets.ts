@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import {
   conditionOf,
   type KubernetesObject,
@@ -7,12 +7,26 @@ import {
 } from "../../providers/kubernetes/types.js";
 import type { Store } from "./store.js";
 
+/** A static pod, as the kubelet shows it to the API server. */
+export interface MirrorPod {
+  /** Without the node's name. */
+  readonly name: string;
+  readonly namespace: string;
+  readonly image: string;
+  readonly annotations?: Readonly<Record<string, string>>;
+  readonly isReady: boolean;
+}
+
 export interface KubeletState {
   readonly version: string;
   readonly bootId: string;
   readonly labels?: Readonly<Record<string, string>> | undefined;
   /** A control plane's images by component, such as `kube-apiserver`. */
   readonly staticPods?: Readonly<Record<string, string>> | undefined;
+  /** All of its static pods, where there is more to say of them than `staticPods` does. */
+  readonly mirrorPods?: readonly MirrorPod[] | undefined;
+  /** The cluster's CNI does not work on this node. */
+  readonly lacksCni?: boolean | undefined;
 }
 
 const MIRROR = "kubernetes.io/config.mirror";
@@ -23,6 +37,11 @@ const CONDITIONS = {
   noCni: { status: "False", reason: "KubeletNotReady", message: "container runtime network not ready: no CNI" },
   silent: { status: "Unknown", reason: "NodeStatusUnknown", message: "Kubelet stopped posting node status." },
 };
+
+function mirrorPodsOf({ mirrorPods, staticPods }: KubeletState): readonly MirrorPod[] | undefined {
+  const running = ([name, image]: [string, string]) => ({ name, namespace: "kube-system", image, isReady: true });
+  return mirrorPods ?? (staticPods && Object.entries(staticPods).map(running));
+}
 
 const controllerOf = (pod: PodObject): string | undefined => pod.metadata.ownerReferences?.[0]?.kind;
 
@@ -107,7 +126,8 @@ export class Kubelets {
       if (!node || (state && pod.metadata.deletionTimestamp)) this.store.delete(pod);
     }
     if (!node) return;
-    const condition = state ? CONDITIONS[this.hadCni ? "ready" : "noCni"] : CONDITIONS.silent;
+    const hasCni = this.hadCni && !state?.lacksCni;
+    const condition = state ? CONDITIONS[hasCni ? "ready" : "noCni"] : CONDITIONS.silent;
     const nodeInfo = state ? { kubeletVersion: state.version, bootID: state.bootId } : node.status?.nodeInfo;
     const labels = {
       ...node.metadata.labels,
@@ -117,15 +137,24 @@ export class Kubelets {
     this.store.put({ ...node, metadata: { ...node.metadata, labels }, status });
     if (state) this.startPods(node, state);
     for (const pod of this.store.podsOn(name)) {
-      const isReady = state && (this.hadCni || controllerOf(pod) !== "ReplicaSet");
+      const mirror =
+        controllerOf(pod) === "Node" && state?.mirrorPods?.find(({ name }) => name === pod.metadata.labels?.app);
+      const isReady = mirror ? mirror.isReady : state && (hasCni || controllerOf(pod) !== "ReplicaSet");
       const ready = { type: "Ready", status: isReady ? "True" : "False" };
       if (conditionOf(pod, "Ready")?.status === ready.status) continue;
       this.store.put({ ...pod, status: { phase: "Running", conditions: [ready] } });
     }
   }
 
-  private startPods({ metadata: { name: node }, spec }: NodeObject, { staticPods = {} }: KubeletState): void {
-    const start = (app: string, owner: string, namespace: string, name: string, image: string): KubernetesObject =>
+  private startPods({ metadata: { name: node }, spec }: NodeObject, state: KubeletState): void {
+    const start = (
+      app: string,
+      owner: string,
+      namespace: string,
+      name: string,
+      image: string,
+      annotations?: Record<string, string>,
+    ): KubernetesObject =>
       this.store.put({
         apiVersion: "v1",
         kind: "Pod",
@@ -133,7 +162,7 @@ export class Kubelets {
           name,
           namespace,
           labels: { app, node },
-          ...(owner === "Node" && { annotations: { [MIRROR]: image } }),
+          ...(annotations && { annotations }),
           ownerReferences: [
             { apiVersion: owner === "Node" ? "v1" : "apps/v1", kind: owner, uid: app, controller: true },
           ],
@@ -145,10 +174,16 @@ export class Kubelets {
     if (lacks("workload") && !spec?.unschedulable) {
       start("workload", "ReplicaSet", "default", `workload-${node}-${randomBytes(3).toString("hex")}`, "workload");
     }
-    for (const [component, image] of Object.entries(staticPods)) {
-      const name = `${component}-${node}`;
-      if (this.store.get("Pod", "kube-system", name)?.metadata.annotations?.[MIRROR] === image) continue;
-      start(component, "Node", "kube-system", name, image);
+    const mirrors = mirrorPodsOf(state);
+    if (!mirrors) return;
+    const hashOf = ({ image, annotations }: MirrorPod) => hash("md5", JSON.stringify([image, annotations]));
+    for (const pod of this.store.podsOn(node).filter((each) => controllerOf(each) === "Node")) {
+      const mirror = mirrors.find(({ name }) => name === pod.metadata.labels?.app);
+      if (!mirror || pod.metadata.annotations?.[MIRROR] !== hashOf(mirror)) this.store.delete(pod);
+    }
+    for (const mirror of mirrors.filter(({ name }) => lacks(name))) {
+      const { name, namespace, image, annotations } = mirror;
+      start(name, "Node", namespace, `${name}-${node}`, image, { ...annotations, [MIRROR]: hashOf(mirror) });
     }
   }
 }

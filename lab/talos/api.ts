@@ -8,12 +8,13 @@ import {
 } from "../../providers/talos/api/machine.js";
 import { StateService } from "../../providers/talos/api/resources.js";
 import { applyConfiguration } from "./apply.js";
+import { legacyDisksOf } from "./block.js";
 import * as etcd from "./etcd.js";
 import { Gate, type Listener } from "./gate.js";
 import * as lifecycle from "./lifecycle.js";
 import type { TalosNode } from "./node.js";
 import { getResource, listResources } from "./resources.js";
-import { eventsOf, kubeconfigArchive, listDirectory, readFile, servicesOf } from "./status.js";
+import { eventsOf, kubeconfigArchive, listDirectory, readFile, readLog, servicesOf } from "./status.js";
 
 const admin = {};
 const operator = { roles: ["os:operator"] };
@@ -27,12 +28,6 @@ function versionOf({ image, machine }: TalosNode) {
     platform: { name: "metal", mode: "metal" },
     features: { rbac: true },
   };
-}
-
-function disksOf({ machine, installation }: TalosNode) {
-  const deviceName = machine.node.installDisk ?? "/dev/sda";
-  const disk = { deviceName, size: 2n ** 38n, model: "SIMULATED", type: "ssd", systemDisk: !!installation } as const;
-  return { disks: [disk] };
 }
 
 export function createApi(listener: Listener): GrpcServer {
@@ -51,12 +46,13 @@ export function createApi(listener: Listener): GrpcServer {
   gate.perNode(Machine.etcdLeaveCluster, admin, etcd.leaveEtcd);
   gate.perNode(Machine.etcdRemoveMemberById, admin, etcd.removeMember);
   gate.perNode(Machine.etcdForfeitLeadership, admin, etcd.forfeitLeadership);
-  gate.perNode(StorageService.disks, { ...reader, inMaintenance: true }, disksOf);
+  gate.perNode(StorageService.disks, { ...reader, inMaintenance: true }, legacyDisksOf);
   gate.stream(Machine.etcdSnapshot, { roles: ["os:operator", "os:etcd:backup"] }, etcd.snapshot);
   gate.stream(Machine.kubeconfig, admin, kubeconfigArchive);
   gate.stream(Machine.read, admin, readFile);
   gate.stream(Machine.list, reader, listDirectory);
-  gate.stream(Machine.events, reader, (node, _request, call) => eventsOf(node, call.signal));
+  gate.stream(Machine.events, reader, (node, request, call) => eventsOf(node, request, call.signal));
+  gate.stream(Machine.logs, reader, readLog);
   gate.stream(ImageService.pull, { ...operator, since: 13, oneNode: true }, lifecycle.pullImage);
   gate.stream(LifecycleService.upgrade, { since: 13, oneNode: true }, lifecycle.lifecycleUpgrade);
   gate.unary(StateService.get, cosi, (node, request, call) => getResource(node, request, isAdmin(call)));

@@ -39,7 +39,7 @@ export class Apid {
     }
     // A worker holds no CA key: at each boot it trades its token for a certificate, at a control plane's trustd.
     const isTrusted = (other: TalosNode) =>
-      other.hasStarted &&
+      other.services.get("trustd")?.isRunning &&
       other.boot.isOnline &&
       other.config?.token === config.token &&
       other.config?.osAuthority.crt === authority.crt;
@@ -55,6 +55,7 @@ export class Apid {
 
   private listen(node: TalosNode, credentials: ServerCredentials, isMutual: boolean): void {
     node.boot.signal.throwIfAborted();
+    if (node.isStopping) return;
     let injector: { injectConnection(socket: NodeJS.ReadWriteStream): void } | undefined;
     node.boot.serve((socket) => {
       if (!injector) {

@@ -1,14 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
+import { Problems } from "../../components/spec/problems.js";
+import { parseYaml } from "../../components/spec/yaml.js";
+import { decodeDocuments } from "../../components/talos/decode.js";
 import { validateConfigText } from "../../components/talos/index.js";
+import { releaseOf } from "../../components/talos/versions.js";
 import type { Decoded } from "../../providers/grpc/message.js";
 import { GrpcError } from "../../providers/grpc/service.js";
 import type { MachineService } from "../../providers/talos/api/machine.js";
 import { DELAY } from "../core/boot.js";
-import type { Config } from "./config.js";
+import { type Config, dig } from "./config.js";
+import { selectsNothing } from "./disks.js";
 import type { TalosNode } from "./node.js";
+import { stopAndReboot } from "./shutdown.js";
 
 type Request = Decoded<typeof MachineService.applyConfiguration.request>;
+type Reply = { mode?: keyof typeof DETAILS; modeDetails?: string };
 
 /** The longest that a config stays on trial in the lab: where it leaves the machine within reach, and where not. */
 const TRIAL_MS = { reachable: 8000, cutOff: 1500 };
@@ -21,16 +28,32 @@ const DETAILS = {
 
 const invalid = (message: string) => new GrpcError(status.INVALID_ARGUMENT, message);
 
+function canParse(text: string, version: string): boolean {
+  const problems = new Problems();
+  decodeDocuments(parseYaml(text, "config", problems) ?? [], { release: releaseOf(version), problems });
+  return problems.errorCount === 0;
+}
+
 /** Throws where this machine would refuse the config. */
 export function checkConfig(node: TalosNode, text: string): Config {
   if (node.machine.faults.has("rejects-config"))
     throw invalid("configuration validation failed: the lab's fault rejects-config is set");
   const faults = validateConfigText(text, node.image.version);
+  if (faults.length > 0 && !node.config && node.minor < 13 && !canParse(text, node.image.version)) {
+    throw new Error(`failed to parse config: ${faults.join("; ")}`);
+  }
   if (faults.length > 0) throw invalid(`configuration validation failed: ${faults.join("; ")}`);
-  return node.read(text);
+  const config = node.read(text);
+  // The maintenance mode of up to 1.12 asks this of an installed machine too.
+  const needsDisk = !node.installation || (!node.config && node.minor < 13);
+  if (needsDisk && selectsNothing(config, node.machine.drives)) {
+    const selector = JSON.stringify(dig(config.v1alpha1, "machine.install.diskSelector"));
+    throw invalid(`runtime configuration validation failed: no disks matched the expression: ${selector}`);
+  }
+  return config;
 }
 
-export function applyConfiguration(node: TalosNode, request: Request) {
+export function applyConfiguration(node: TalosNode, request: Request): Reply {
   if (request.mode === "unrecognized") throw new Error("incorrect mode specified for the apply config call");
   if (node.minor >= 13 && node.stage === "rebooting") {
     throw new GrpcError(status.FAILED_PRECONDITION, "configuration was already applied and node is rebooting");
@@ -52,18 +75,18 @@ export function applyConfiguration(node: TalosNode, request: Request) {
     const diff = text === node.config.text ? "No changes." : `Config diff:\n\n${difference(node.config.text, text)}`;
     return { mode, modeDetails: `Dry run summary:\n${DETAILS[mode]} (skipped in dry-run).\n${diff}` };
   }
-  node.machine.record("apply", { mode });
+  node.machine.takeConfig(mode);
   if (mode === "try") putOnTrial(node, node.config, next, request);
   else node.save(next);
   if (mode === "no-reboot") node.activate(next);
   if (mode === "reboot") {
     node.stage = "rebooting";
-    node.boot.spawn(() => node.boot.pause(DELAY.step).then(() => node.boot.reboot()));
+    node.boot.spawn(() => node.boot.pause(DELAY.step).then(() => stopAndReboot(node)));
   }
   return { mode, modeDetails: DETAILS[mode] };
 }
 
-function applyFirst(node: TalosNode, text: string, { mode, dryRun }: Request) {
+function applyFirst(node: TalosNode, text: string, { mode, dryRun }: Request): Reply {
   if (node.minor < 13 && (mode === "no-reboot" || mode === "staged")) {
     throw new GrpcError(
       status.UNIMPLEMENTED,
@@ -71,9 +94,10 @@ function applyFirst(node: TalosNode, text: string, { mode, dryRun }: Request) {
     );
   }
   const config = checkConfig(node, text);
-  const reply = node.minor < 13 ? {} : ({ mode: mode === "staged" ? "staged" : "no-reboot" } as const);
+  const chosen = mode === "staged" || mode === "try" ? mode : ("no-reboot" as const);
+  const reply = node.minor < 13 ? {} : { mode: chosen, modeDetails: DETAILS[chosen] };
   if (dryRun) return { ...reply, modeDetails: "Dry run summary:\nThe node is in maintenance mode." };
-  node.machine.record("apply", { mode: "maintenance" });
+  node.machine.takeConfig("maintenance");
   if (config.v1alpha1) node.save(config);
   if (config.v1alpha1 && mode !== "staged") node.activate(config);
   return reply;

@@ -105,8 +105,37 @@ export class Config {
     return textOf(this.get("UnattendedInstallConfig", "installer.image", "machine.install.image"));
   }
 
+  /** From 1.14 a controller installs, while the stage stays `booting`. */
+  get isUnattended(): boolean {
+    return this.all("UnattendedInstallConfig").length > 0;
+  }
+
   get kubeletVersion(): string {
     return tagOf(this.imageOf("kubelet", "KubeletConfig", "machine.kubelet")) ?? DEFAULT_KUBERNETES(this.talosMinor);
+  }
+
+  /** All that the kubelet is started with, apart from the machine's name and addresses. */
+  get kubeletSettings(): unknown[] {
+    const paths = ["machine.kubelet", "cluster.network.dnsDomain", "cluster.network.serviceSubnets", "cluster.token"];
+    const cloud = dig(this.v1alpha1, "cluster.externalCloudProvider.enabled");
+    const prism = dig(this.v1alpha1, "machine.features.kubePrism");
+    // Through KubePrism, and on a control plane, the kubelet dials its own machine.
+    const hasPrism = dig(prism, "enabled") === true || this.all("KubePrismConfig").length > 0;
+    const server = hasPrism || this.isControlPlane ? prism : this.endpoint;
+    return [...paths.map((path) => dig(this.v1alpha1, path)), cloud, server, this.all("KubeletConfig")];
+  }
+
+  get kubeletFlags(): string[] {
+    return Object.keys(stringsOf(this.get("KubeletConfig", "extraArgs", "machine.kubelet.extraArgs")));
+  }
+
+  /** The static pods that this machine is to run. */
+  get components(): Component[] {
+    const isDisabled = ([kind, oldPath]: readonly [string, string]) =>
+      this.all(kind)[0]?.enabled === false ||
+      dig(this.v1alpha1, `${oldPath.replace("cluster", "machine.controlPlane")}.disabled`) === true;
+    const all = Object.keys(COMPONENTS) as Component[];
+    return this.isControlPlane ? all.filter((component) => !isDisabled(COMPONENTS[component])) : [];
   }
 
   get node(): Record<"labels" | "annotations", Record<string, string>> {
@@ -144,7 +173,17 @@ export class Config {
     return this.imageOf(component, kind, oldPath);
   }
 
-  /** The paths in which `next` differs and that need a reboot up to 1.13. Other documents never do. */
+  /** What a component's pod is made from, as text to compare. */
+  settingsOf(component: Component): string {
+    const [kind, oldPath] = COMPONENTS[component];
+    const endpoint = component === "kube-apiserver" && this.endpoint;
+    return JSON.stringify([this.all(kind), dig(this.v1alpha1, oldPath), endpoint]);
+  }
+
+  /**
+   * The paths in which `next` differs and that need a reboot up to 1.13. Other documents never do. As in Talos, an empty
+   * list or map differs from an absent one.
+   */
   needsRebootFor(next: Config): string[] {
     const differing = (path: string, live: string[]) => {
       const sides = [this, next].map((config) => dig(config.v1alpha1, path));
@@ -153,7 +192,9 @@ export class Config {
         .filter((key) => !live.includes(key) && !isDeepStrictEqual(dig(sides[0], key), dig(sides[1], key)))
         .map((key) => `${path}.${key}`);
     };
-    return [...differing("machine", LIVE.machine), ...differing("machine.features", LIVE.features)];
+    const [had, has] = [this, next].map((config) => dig(config.v1alpha1, "machine.features") !== undefined);
+    const features = had === has ? differing("machine.features", LIVE.features) : ["machine.features"];
+    return [...differing("machine", LIVE.machine), ...features];
   }
 
   private imageOf(name: string, kind: string, oldPath: string): string {

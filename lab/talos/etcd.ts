@@ -1,41 +1,9 @@
-// Talos's etcd service, and its calls.
+// The calls about etcd.
 import { status } from "@grpc/grpc-js";
 import { GrpcError } from "../../providers/grpc/service.js";
-import { DELAY } from "../core/boot.js";
-import type { Cluster } from "../core/cluster.js";
-import { type Etcd, type EtcdData, isWholeSnapshot } from "../core/etcd.js";
+import type { Etcd, EtcdData } from "../core/etcd.js";
+import { type BootstrapRequest, foundEtcd } from "./etcd-service.js";
 import type { TalosNode } from "./node.js";
-
-/** Runs the member whose data is on the disk. With none, joins the cluster's etcd as soon as that will have it. */
-export async function runEtcd(node: TalosNode, cluster: Cluster): Promise<void> {
-  const { boot, machine } = node;
-  boot.watch(() => {
-    const data = machine.disk.etcd;
-    if (data) data.etcd.run(data.member, boot, node.hostname);
-  });
-  while (!machine.disk.etcd) {
-    await boot.until(() => machine.disk.etcd || (cluster.etcd && !node.hasLeftEtcd && tryToJoin(node, cluster.etcd)));
-  }
-  const { etcd, member } = machine.disk.etcd;
-  if (!member.isLearner) return;
-  await boot.pause(DELAY.step);
-  await boot.until(() => etcd.hasQuorum && member.isUp);
-  if (etcd.members.includes(member)) etcd.promote(member);
-}
-
-function tryToJoin(node: TalosNode, etcd: Etcd): boolean {
-  if (!node.boot.isOnline) return false;
-  try {
-    // Talos takes a member with its own name for what is left of an earlier life.
-    const namesake = etcd.members.find((member) => member.name === node.hostname);
-    if (namesake) etcd.remove(namesake.id, node.machine);
-    etcd.addLearner(node.boot, node.hostname);
-    return true;
-  } catch (error) {
-    node.etcdProblem = `error adding member: ${(error as Error).message}`;
-    return false;
-  }
-}
 
 function requireControlPlane(node: TalosNode, call: string): void {
   if (!node.isControlPlane)
@@ -59,23 +27,15 @@ function anyEtcd(node: TalosNode, call: string): Etcd {
   return etcd;
 }
 
-export function bootstrap(node: TalosNode, request: { recoverEtcd: boolean; recoverSkipHashCheck: boolean }) {
+export function bootstrap(node: TalosNode, request: BootstrapRequest) {
+  const { cluster } = node;
+  if (!node.hasStarted || !cluster) throw new GrpcError(status.FAILED_PRECONDITION, "bootstrap is not available yet");
   if (node.minor >= 13) requireControlPlane(node, "bootstrap");
-  if (!node.hasStarted || !node.cluster)
-    throw new GrpcError(status.FAILED_PRECONDITION, "bootstrap is not available yet");
   if (!node.isControlPlane) {
     throw new GrpcError(status.FAILED_PRECONDITION, "bootstrap can only be performed on a control plane node");
   }
   if (node.machine.disk.etcd) throw new GrpcError(status.ALREADY_EXISTS, "etcd data directory is not empty");
-  const snapshot = request.recoverEtcd ? node.recoverySnapshot : undefined;
-  if (request.recoverEtcd && !(snapshot && (request.recoverSkipHashCheck || isWholeSnapshot(snapshot)))) {
-    // The call only restarts the service, so this failure shows in its state alone.
-    node.etcdProblem = "error recovering from the snapshot: it is missing, or fails its integrity check";
-    node.machine.record("recover-failed");
-    return {};
-  }
-  node.hasLeftEtcd = false;
-  node.cluster.foundEtcd(node.boot, node.hostname, snapshot);
+  node.boot.spawn(() => foundEtcd(node, cluster, request));
   return {};
 }
 
@@ -95,7 +55,11 @@ export function listMembers(node: TalosNode, { queryLocal }: { queryLocal: boole
   };
 }
 
-export function memberStatus(node: TalosNode) {
+export async function memberStatus(node: TalosNode) {
+  if (node.isJoiningEtcd) {
+    await node.boot.until(() => !node.isJoiningEtcd);
+    throw new GrpcError(status.DEADLINE_EXCEEDED, "context deadline exceeded");
+  }
   const { etcd, member } = localEtcd(node, "etcd status");
   const version = node.minor >= 11 ? "3.6" : "3.5";
   return {
@@ -121,6 +85,7 @@ export function leaveEtcd(node: TalosNode) {
   if (!member) throw new Error("failed to leave cluster: this node has no etcd member");
   if (etcd.members.includes(member)) etcd.remove(member.id, node.machine);
   node.hasLeftEtcd = true;
+  node.service("etcd").stop();
   node.machine.disk.etcd = undefined;
   node.machine.world.changed();
   return {};

@@ -29,6 +29,9 @@ interface Metadata {
   readonly status?: { readonly code: number; readonly message: string };
 }
 
+const NO_BACKEND =
+  'connection error: desc = "transport: Error while dialing: dial unix /system/run/machined/machine.sock: connect: no such file or directory"';
+
 function failureAt(hostname: string, error: unknown): Metadata {
   const message = messageOf(error);
   return {
@@ -47,20 +50,20 @@ export class Gate {
   perNode<In, Out extends object>(
     method: Method<"unary", In, never, unknown, { readonly messages?: readonly Out[] | undefined }>,
     rule: Rule,
-    handler: (node: TalosNode, request: In) => NoInfer<Out>,
+    handler: (node: TalosNode, request: In) => NoInfer<Out> | Promise<NoInfer<Out>>,
   ): void {
     this.api.unary(method, (request, call) =>
-      this.unreliably(() => {
+      this.unreliably(async () => {
         const targets = this.fanOut(call, rule);
-        if (!targets) return { messages: [handler(this.admit(call, rule), request)] };
-        const ask = (hostname: string) => {
+        if (!targets) return { messages: [await handler(this.admit(call, rule), request)] };
+        const ask = async (hostname: string) => {
           try {
-            return { ...handler(this.admit(call, rule, hostname), request), metadata: { hostname } };
+            return { ...(await handler(this.admit(call, rule, hostname), request)), metadata: { hostname } };
           } catch (error) {
             return { metadata: failureAt(hostname, error) } as Out;
           }
         };
-        return { messages: targets.map(ask) };
+        return { messages: await Promise.all(targets.map(ask)) };
       }),
     );
   }
@@ -109,6 +112,7 @@ export class Gate {
     if (this.header(call, "node").length > 1)
       throw new GrpcError(status.INVALID_ARGUMENT, "node metadata must be single-valued");
     const node = isMutual && target ? route(target) : dialled;
+    if (node.services.get("machined")?.state === "Finished") throw new GrpcError(status.UNAVAILABLE, NO_BACKEND);
     if (node.minor < (rule.since ?? 0)) throw new GrpcError(status.UNIMPLEMENTED, "unknown service");
     if (!isMutual && rule.inMaintenance) return node;
     if (!isMutual && node.minor < 13)
@@ -133,10 +137,10 @@ export class Gate {
     return targets.length > 0 ? targets : undefined;
   }
 
-  private unreliably<T>(answer: () => T): T {
+  private async unreliably<T>(answer: () => T | Promise<T>): Promise<T> {
     const glitch = this.listener.node.machine.glitch();
     if (glitch === "before") this.drop();
-    const reply = answer();
+    const reply = await answer();
     if (glitch) this.drop();
     return reply;
   }

@@ -9,6 +9,7 @@ import { DELAY } from "../core/boot.js";
 import { checkEtcdForUpgrade, leaveEtcd } from "./etcd.js";
 import { type Image, pullInstaller, refusalToInstall } from "./images.js";
 import type { Installation, TalosNode } from "./node.js";
+import { stopAndReboot, stopEverything, stopWorkloads } from "./shutdown.js";
 
 type Request<M extends { request: unknown }> = Decoded<M["request"]>;
 
@@ -30,8 +31,9 @@ function requireInstallation(node: TalosNode): Installation {
   return node.installation;
 }
 
-export const reboot = (node: TalosNode) => runSequence(node, "rebooting", () => node.boot.reboot());
-export const shutdown = (node: TalosNode) => runSequence(node, "shutting-down", () => node.boot.powerOff());
+export const reboot = (node: TalosNode) => runSequence(node, "rebooting", () => stopAndReboot(node));
+export const shutdown = (node: TalosNode) =>
+  runSequence(node, "shutting-down", () => stopEverything(node).then(() => node.boot.powerOff()));
 
 export function reset(node: TalosNode, request: Request<typeof MachineService.reset>) {
   const { mode, systemPartitionsToWipe: partitions, userDisksToWipe: userDisks } = request;
@@ -51,14 +53,22 @@ export function reset(node: TalosNode, request: Request<typeof MachineService.re
         if (node.isControlPlane) leaveEtcd(node);
       } catch (error) {
         machine.record("reset-failed", { message: messageOf(error) });
-        return node.boot.reboot();
+        return stopAndReboot(node);
       }
+    }
+    await stopEverything(node);
+    await node.boot.pause(DELAY.wipe);
+    if (machine.faults.has("wipe-fails")) {
+      machine.record("reset-failed", { message: "failed to wipe the disk: input/output error" });
+      return node.boot.reboot();
     }
     machine.record("reset", { wiped, graceful: request.graceful });
     if (isWhole || wiped.includes("EPHEMERAL")) machine.disk.etcd = undefined;
+    if (installation && wiped.includes("EPHEMERAL")) installation.hasEphemeral = false;
     if (installation && wiped.includes("STATE")) installation.config = undefined;
     if (isWhole) machine.disk.installed = undefined;
-    if (request.reboot) node.boot.reboot();
+    // While the boot partition stays, Talos restarts from it without the firmware.
+    if (request.reboot) node.boot.reboot({ kexec: !isWhole && wiped.length > 0 });
     else node.boot.powerOff();
   });
 }
@@ -72,18 +82,30 @@ function writeImage(node: TalosNode, installation: Installation, image: Image): 
   node.machine.record("upgrade", { version: image.version, schematic: image.schematic });
 }
 
-export function legacyUpgrade(node: TalosNode, request: Request<typeof MachineService.upgrade>) {
+async function pullAndValidate(node: TalosNode, reference: string): Promise<Image> {
+  await node.boot.pause(DELAY.install);
+  try {
+    return pull(node, reference);
+  } catch (error) {
+    const attempts = `2 error(s) occurred:\n\t${messageOf(error)}\n\t${messageOf(error)}`;
+    throw new Error(`error validating installer image "${reference}": ${attempts}`);
+  }
+}
+
+export async function legacyUpgrade(node: TalosNode, request: Request<typeof MachineService.upgrade>) {
   const installation = requireInstallation(node);
-  const image = pull(node, request.image);
+  const image = await pullAndValidate(node, request.image);
   const skipsCheck = request.force || (request.preserve && node.minor >= 13);
   if (node.isControlPlane && !skipsCheck) checkEtcdForUpgrade(node);
   const started = runSequence(node, "upgrading", async () => {
     if (!request.stage) node.cluster?.drain(node.boot);
+    stopWorkloads(node);
     await node.boot.pause(DELAY.install);
     const refusal = refusalToInstall(image, node.image.version);
     if (refusal) node.machine.record("upgrade-failed", { message: refusal });
     else writeImage(node, installation, image);
-    node.boot.reboot();
+    node.stage = "rebooting";
+    await stopAndReboot(node);
   });
   return { ack: "Upgrade request received", ...started };
 }

@@ -5,9 +5,12 @@ import type { Stage } from "../../providers/talos/api/resources.js";
 import type { Boot } from "../core/boot.js";
 import type { Cluster } from "../core/cluster.js";
 import type { Machine } from "../core/machine.js";
-import { addressesOf } from "./addresses.js";
-import { type Component, Config } from "./config.js";
+import { addressesOf, blocksApi } from "./addresses.js";
+import { Config } from "./config.js";
+import type { BootstrapRequest } from "./etcd-service.js";
 import type { Image } from "./images.js";
+import { Service } from "./service.js";
+import type { RenderedPod, RunningPod } from "./static-pods.js";
 
 /** What Talos keeps on its disk, apart from etcd's data. */
 export interface Installation {
@@ -18,6 +21,9 @@ export interface Installation {
   fallback?: Image | undefined;
   /** The STATE partition. */
   config?: string | undefined;
+  /** The path of the disk. Without one it is the machine's first. */
+  readonly drive?: string;
+  hasEphemeral?: boolean;
   /** The version at which each Kubernetes component last ran. */
   ran: Record<string, string>;
 }
@@ -45,13 +51,25 @@ export class TalosNode {
   /** The API with mutual TLS is up. */
   hasApi = false;
   hasLeftEtcd = false;
-  etcdProblem = "waiting to join the cluster";
+  /** Its etcd runs as a new member, and does not answer yet. */
+  isJoiningEtcd = false;
+  /** The last call of Bootstrap. */
+  bootstrapping: BootstrapRequest | undefined;
   recoverySnapshot: Buffer | undefined;
-  kubeletVersion: string | undefined;
-  /** The image of each static pod that is running and ready. */
-  readonly pods = new Map<Component, string>();
+  /** It is on its way down, and starts nothing more. */
+  isStopping = false;
+  /** The addresses of its links, which a firewall does not take away. */
+  ownAddresses: readonly string[] = [];
+  readonly services = new Map<string, Service>();
+  /** The static pods that Talos hands to the kubelet, and those that the kubelet runs, by Talos's ID. */
+  renderedPods: ReadonlyMap<string, RenderedPod> = new Map();
+  readonly pods = new Map<string, RunningPod>();
+  /** Talos has asked the running kubelet for its pods. */
+  listsPods = false;
   readonly pulled = new Map<string, Image>();
   isInstalling = false;
+  /** Why the first install has failed in this boot. */
+  installFailure: { readonly message: string; readonly hasDisk: boolean } | undefined;
   /** The reset that has begun, for the event stream. */
   resetActor: string | undefined;
 
@@ -95,6 +113,22 @@ export class TalosNode {
     return this.runsEtcd && data?.etcd.isHealthy(data.member) === true;
   }
 
+  /** It is listed from the first time that it is asked for. */
+  service(id: string): Service {
+    const service = this.services.get(id) ?? new Service(id, this.machine);
+    this.services.set(id, service);
+    return service;
+  }
+
+  /** Journals `kubernetes` when a component runs at another version than it last did. */
+  noteVersion(component: string, version: string): void {
+    const { installation } = this;
+    if (!installation) return;
+    const before = installation.ran[component];
+    installation.ran[component] = version;
+    if (before !== undefined && before !== version) this.machine.record("kubernetes", { component, version });
+  }
+
   read(text: string): Config {
     return new Config(text, this.minor);
   }
@@ -103,7 +137,10 @@ export class TalosNode {
     this.config = config;
     this.cluster ??= this.machine.world.clusterOf(config.kubernetesAuthority.crt);
     this.configVersion++;
-    this.boot.hold(() => addressesOf(config, this.machine));
+    this.boot.hold(() => {
+      this.ownAddresses = addressesOf(config, this.machine);
+      return blocksApi(config) ? [] : this.ownAddresses;
+    });
     this.machine.changed();
   }
 

@@ -4,6 +4,8 @@ import { stringify } from "yaml";
 import { field, message, repeated, string } from "../../providers/grpc/message.js";
 import { GrpcError } from "../../providers/grpc/service.js";
 import {
+  DiscoveredVolumes,
+  Disks,
   ExtensionStatuses,
   HostnameStatuses,
   LinkStatuses,
@@ -12,10 +14,14 @@ import {
   Manifests,
   type ResourceType,
   StaticPodStatuses,
+  StaticPods,
+  SystemDisks,
+  UnattendedInstallStatuses,
 } from "../../providers/talos/api/resources.js";
-import { COMPONENTS, type Component } from "./config.js";
+import { disksOf, systemDiskOf, volumesOf } from "./block.js";
 import { bootstrapManifests } from "./manifests.js";
 import type { TalosNode } from "./node.js";
+import { podOf, podStatusesOf } from "./static-pods.js";
 import { machineStatusOf } from "./status.js";
 
 interface Served {
@@ -62,12 +68,9 @@ const ResourceDefinitions = {
 };
 
 function links({ machine }: TalosNode) {
-  const cards = machine.shownMacs.map((mac, index) => {
+  const cards = machine.shownCards.map(({ name, mac }, index) => {
     const address = Buffer.from(mac.replaceAll(":", ""), "hex");
-    return [
-      `eth${index}`,
-      { index: index + 3, hardwareAddr: address, permanentAddr: address, linkState: true },
-    ] as const;
+    return [name, { index: index + 3, hardwareAddr: address, permanentAddr: address, linkState: true }] as const;
   });
   return {
     dummy0: { index: 2, kind: "dummy", hardwareAddr: Buffer.from("c2d00d000001", "hex") },
@@ -77,20 +80,15 @@ function links({ machine }: TalosNode) {
 }
 
 function staticPods(node: TalosNode) {
-  const running = (Object.keys(COMPONENTS) as Component[]).filter((name) => node.pods.has(name));
-  const isReady = node.isEtcdHealthy && node.boot.isReady;
-  return Object.fromEntries(
-    running.map((name) => [
-      `kube-system/${name}-${node.nodeName}`,
-      {
-        podStatus: {
-          phase: "Running",
-          conditions: [{ type: "Ready", status: isReady ? "True" : "False" }],
-          containerStatuses: [{ name, image: node.pods.get(name) ?? "", ready: isReady }],
-        },
-      },
-    ]),
-  );
+  return Object.fromEntries(podStatusesOf(node).map(({ id, podStatus }) => [id, { podStatus }]));
+}
+
+function unattendedInstall({ config, installation, installFailure, hasStarted }: TalosNode) {
+  if (!config?.isUnattended) return false;
+  const image = config.installImage;
+  if (installation) return { image, phase: hasStarted ? "installed" : "waiting-for-reboot" } as const;
+  if (!installFailure) return { image, phase: "installing" } as const;
+  return { image, phase: installFailure.hasDisk ? "failed" : "pending", error: installFailure.message } as const;
 }
 
 const SERVED: Served[] = [
@@ -111,13 +109,20 @@ const SERVED: Served[] = [
   serve(ExtensionStatuses, ["extensions"], ({ image: { schematic } }) => ({
     0: schematic !== undefined && { image: "0.sqsh", metadata: { name: "schematic", version: schematic } },
   })),
-  serve(Manifests, [], ({ config }) => {
-    const manifests = config?.isControlPlane ? bootstrapManifests(config) : [];
+  serve(Manifests, [], ({ config, minor }) => {
+    const manifests = config?.isControlPlane ? bootstrapManifests(config, minor) : [];
     return Object.fromEntries(
       manifests.map(({ id, objects }) => [id, { items: objects.map((object) => ({ object })) }]),
     );
   }),
   serve(StaticPodStatuses, ["podstatus"], staticPods, ({ podStatus }) => asYaml(podStatus)),
+  serve(StaticPods, [], ({ renderedPods }) =>
+    Object.fromEntries([...renderedPods].map(([id, pod]) => [id, { pod: podOf(pod) }])),
+  ),
+  serve(Disks, [], disksOf),
+  serve(SystemDisks, [], systemDiskOf),
+  serve(DiscoveredVolumes, [], volumesOf),
+  serve(UnattendedInstallStatuses, [], (node) => ({ "unattended-install": unattendedInstall(node) })),
   serve(ResourceDefinitions, ["rd"], () =>
     Object.fromEntries(
       SERVED.map(({ type, namespace, aliases }) => [
@@ -139,7 +144,8 @@ export function listResources(
   isAdmin: boolean,
 ) {
   const served = SERVED.find((each) => each.type === type);
-  if (!served) throw new GrpcError(status.PERMISSION_DENIED, `resource type "${type}" is not supported`);
+  if (!served || (type === UnattendedInstallStatuses.type && node.minor < 14))
+    throw new GrpcError(status.PERMISSION_DENIED, `resource type "${type}" is not supported`);
   const isConfig = type === MachineConfigs.type;
   if (isConfig && !isAdmin) throw new GrpcError(status.PERMISSION_DENIED, "not authorized");
   const annotations: Record<string, string> = isConfig && node.minor >= 12 ? { "talos.dev/yaml-spec": "1" } : {};

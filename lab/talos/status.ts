@@ -5,56 +5,37 @@ import { kubeconfig } from "../../components/plan/client-configs.js";
 import { field, message, string } from "../../providers/grpc/message.js";
 import { GrpcError } from "../../providers/grpc/service.js";
 import { issue } from "../../providers/pki/x509.js";
+import { SequenceEvent } from "../../providers/talos/api/machine.js";
 import { MachineStatuses } from "../../providers/talos/api/resources.js";
-import { COMPONENTS } from "./config.js";
 import type { TalosNode } from "./node.js";
+import { podStatusesOf } from "./static-pods.js";
 
-function service(id: string, state: string, problem?: string) {
-  const ts = { seconds: BigInt(Math.floor(Date.now() / 1000)) };
-  const unknown = state !== "Running";
+export function servicesOf({ services }: TalosNode) {
+  return [...services.values()].map(({ info }) => info).sort((a, b) => (a.id < b.id ? -1 : 1));
+}
+
+/** Talos objects only to what it knows to be wrong: unknown health passes, and so does a pod that is not listed. */
+function conditionsOf(node: TalosNode): Record<string, string[]> {
+  const required = ["apid", "machined", "kubelet", ...(node.isControlPlane ? ["etcd", "trustd"] : [])];
+  const ailing = [...node.services.values()].filter(({ isRunning, health }) => isRunning && health === false);
+  const name = JSON.stringify(node.nodeName);
+  const nodeProblem = node.cluster?.isRegistered(node.boot) ? "is not ready" : "status is not available yet";
   return {
-    id,
-    state,
-    events: { events: [{ msg: problem ?? "Health check successful", state, ts }] },
-    health: { unknown, healthy: !unknown && !problem, lastMessage: unknown ? "" : problem, lastChange: ts },
+    services: [
+      ...ailing.map(({ id }) => `${id} not healthy`),
+      ...required.filter((id) => !node.services.get(id)?.isRunning).map((id) => `${id} not running`),
+    ],
+    staticPods: podStatusesOf(node).flatMap(({ id, ready }) => (ready ? [] : `${id} not ready`)),
+    nodeReady: node.cluster?.isNodeReady(node.boot) ? [] : [`node ${name} ${nodeProblem}`],
   };
 }
 
-function etcdService(node: TalosNode) {
-  if (node.hasLeftEtcd) return service("etcd", "Finished", "Service finished successfully");
-  if (!node.machine.disk.etcd) return service("etcd", "Preparing", node.etcdProblem);
-  if (!node.runsEtcd) return service("etcd", "Waiting", "the member has been permanently removed from the cluster");
-  return service("etcd", "Running", node.isEtcdHealthy ? undefined : "context deadline exceeded");
-}
-
-export function servicesOf(node: TalosNode) {
-  const early = ["apid", "containerd", "machined"].map((id) => service(id, "Running"));
-  if (!node.hasStarted) return early;
-  const isStopping = node.stage !== "booting" && node.stage !== "running";
-  return [
-    ...early,
-    service("cri", "Running"),
-    ...(node.isControlPlane ? [etcdService(node), service("trustd", "Running")] : []),
-    isStopping || !node.kubeletVersion
-      ? service("kubelet", isStopping ? "Stopping" : "Preparing", "not running")
-      : service("kubelet", "Running"),
-  ];
-}
-
 export function machineStatusOf(node: TalosNode) {
-  const unmet = [];
-  if (node.stage === "booting" || node.stage === "running") {
-    const ailing = node.hasStarted ? servicesOf(node).filter(({ health }) => !health.healthy) : [{ id: "kubelet" }];
-    if (ailing.length > 0)
-      unmet.push({ name: "services", reason: `${ailing.map(({ id }) => id).join(", ")} not healthy` });
-    if (node.isControlPlane && !(node.pods.size === Object.keys(COMPONENTS).length && node.boot.isReady)) {
-      unmet.push({ name: "staticPods", reason: "the control plane's pods are not ready" });
-    }
-    if (!node.boot.isReady || !node.cluster?.isNodeReady(node.boot)) {
-      unmet.push({ name: "nodeReady", reason: `node "${node.nodeName}" is not ready` });
-    }
-  }
-  return { stage: node.stage, status: { ready: unmet.length === 0, unmetConditions: unmet } };
+  const conditions = node.stage === "booting" || node.stage === "running" ? conditionsOf(node) : {};
+  const unmetConditions = Object.entries(conditions).flatMap(([name, problems]) =>
+    problems.length > 0 ? [{ name, reason: problems.join(", ") }] : [],
+  );
+  return { stage: node.stage, status: { ready: unmetConditions.length === 0, unmetConditions } };
 }
 
 export function* readFile(node: TalosNode, { path }: { path: string }) {
@@ -64,6 +45,15 @@ export function* readFile(node: TalosNode, { path }: { path: string }) {
   };
   if (!Object.hasOwn(files, path)) throw new GrpcError(status.NOT_FOUND, `stat ${path}: no such file or directory`);
   yield { bytes: Buffer.from(`${files[path]}\n`) };
+}
+
+export function* readLog(node: TalosNode, request: { namespace: string; id: string; tailLines: number }) {
+  const { namespace, id, tailLines } = request;
+  const log = namespace === "system" || id === "kubelet" ? node.services.get(id)?.log : undefined;
+  if (!log) throw new Error(`log "${id}" was not registered`);
+  for (const line of log.slice(tailLines < 0 ? 0 : Math.max(0, log.length - tailLines))) {
+    yield { bytes: Buffer.from(`${line}\n`) };
+  }
 }
 
 export function* listDirectory(node: TalosNode, request: { root: string }) {
@@ -110,12 +100,19 @@ export async function* kubeconfigArchive({ config, isControlPlane }: TalosNode) 
 const TaskEvent = message({ task: field(1, string) });
 const event = (name: string, value: Uint8Array) => ({ typeUrl: `talos/runtime/machine.${name}`, value });
 
-/** The events that `talosctl` waits for. The stream lasts until the machine goes down. */
-export async function* eventsOf(node: TalosNode, signal: AbortSignal) {
+/** The events that `talosctl` waits for, and a failed install. The stream lasts until the machine goes down. */
+export async function* eventsOf(node: TalosNode, { tailEvents }: { tailEvents: number }, signal: AbortSignal) {
+  let hasToldFailure = tailEvents === 0 && node.installFailure !== undefined;
   yield {};
   const statusNow = () => JSON.stringify(machineStatusOf(node));
   for (let told = ""; !signal.aborted; await node.boot.until(() => signal.aborted || statusNow() !== told)) {
     told = statusNow();
+    if (node.installFailure && node.stage === "rebooting" && !hasToldFailure) {
+      const message = `sequence failed: error running phase 2 in install sequence: task 1/1: failed, ${node.installFailure.message}`;
+      const failure = SequenceEvent.encode({ sequence: "install", action: "noop", error: { code: "fatal", message } });
+      hasToldFailure = true;
+      yield { data: event("SequenceEvent", failure) };
+    }
     yield { data: event("MachineStatusEvent", MachineStatuses.spec.encode(machineStatusOf(node))) };
     if (node.resetActor)
       yield { data: event("TaskEvent", TaskEvent.encode({ task: "stopAllServices" })), actorId: node.resetActor };

@@ -37,7 +37,7 @@ describe("maintenance mode", () => {
     await failsWith(reset, answersVersion ? status.PERMISSION_DENIED : status.UNIMPLEMENTED);
     await failsWith(
       client.applyConfiguration({ data: "machine: {typo: 1}", ...auto }),
-      status.INVALID_ARGUMENT,
+      answersVersion ? status.INVALID_ARGUMENT : status.UNKNOWN,
       "typo",
     );
     await failsWith(rig.admin("cp1").version(), status.UNAVAILABLE);
@@ -76,7 +76,7 @@ describe("a running cluster", () => {
     expect(await client.machineStatus()).toEqual({ stage: "running", ready: true, unmetConditions: [] });
     expect(await client.hostname()).toEqual({ hostname: "cp1", domainname: "" });
     expect(await client.listDirectory("/var/lib/etcd")).toEqual(["member"]);
-    expect((await client.bootstrapManifests())[1].objects[0].metadata.name).toBe("kube-proxy");
+    expect((await client.bootstrapManifests()).map(({ id }) => id)).toContain("10-kube-proxy");
     await failsWith(client.machineConfig("persistent"), status.NOT_FOUND);
     await failsWith(rig.admin("w1").etcdStatus(), status.UNIMPLEMENTED);
     const through = new TalosClient(rig.endpointOf("cp1"), rig.credentials.talos, 30_000, "10.1.60.11");

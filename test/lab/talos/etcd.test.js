@@ -16,9 +16,8 @@ test("no member is added while one is unreachable, and none is upgraded", async 
   await rig.setFault("cp3", "dead");
   const changes = { groups: { control: { nodes: nodes("cp", 4, 0) } } };
   await rig.install("cp4", await rig.render(changes));
-  await eventually(async () => {
-    expect((await etcdService(rig.admin("cp4"))).events.events[0].msg).toContain("unhealthy cluster");
-  });
+  await eventually(() => expect(rig.lab.world.endpointOf("mercury").api.isReady("cp4")).toBe(true));
+  expect((await etcdService(rig.admin("cp4"))).state).toBe("Preparing");
   await failsWith(cp1.upgrade(upgrade), status.UNKNOWN, "is not healthy");
   await failsWith(cp1.etcdLeave(), status.UNKNOWN, "unhealthy cluster");
   await failsWith(cp1.etcdRemoveMember(1n), status.NOT_FOUND);
@@ -55,6 +54,7 @@ test("a control plane that has not joined founds a second etcd if it is told to"
   const changes = { groups: { control: { nodes: nodes("cp", 2, 0) } } };
   await rig.install("cp2", await rig.render(changes));
   await eventually(() => rig.admin("cp2").bootstrap({ recover: false }));
+  await rig.sees("cp2", "bootstrap");
   expect(rig.events("cp2", "bootstrap")).toMatchObject([{ second: true }]);
 });
 
@@ -72,9 +72,13 @@ test("a cluster that lost quorum comes back from a snapshot, and not from a part
   await rig.admin("cp1").reset({ graceful: false, reboot: true, wipe: ["EPHEMERAL"] });
   await eventually(async () => expect((await etcdService(rig.admin("cp1"))).state).toBe("Preparing"));
   const cp1 = rig.admin("cp1");
-  for (const upload of [snapshot.subarray(0, -1), snapshot]) {
+  for (const [upload, state] of [
+    [snapshot.subarray(0, -1), "Failed"],
+    [snapshot, "Running"],
+  ]) {
     await cp1.etcdRecover([upload]);
     await cp1.bootstrap({ recover: true });
+    await eventually(async () => expect((await etcdService(cp1)).state).toBe(state));
   }
   await rig.becomes("cp1", "ready");
   expect(rig.news("recover-failed", "bootstrap")).toEqual(["cp1 recover-failed", "cp1 bootstrap"]);

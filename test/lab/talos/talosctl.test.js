@@ -112,8 +112,11 @@ describe.skipIf(!program)("talosctl on the simulator", () => {
 
   test("reboot and upgrade, each waited for", async () => {
     await succeeds(at("cp2", "reboot"));
+    // talosctl goes by MachineStatus, which is content before the static pods run.
+    await eventually(() => expect(count("cp2", "ready")).toBe(2));
     expect(lab.news("reboot", "ready")).toEqual(["cp2 reboot", "cp2 ready"]);
     await succeeds(at("cp1", "upgrade", "--image", "ghcr.io/siderolabs/installer:v1.13.0"));
+    await eventually(() => expect(count("cp1", "ready")).toBe(2));
     expect(lab.news("drain", "upgrade", "reboot", "ready")).toEqual([
       "cp1 drain",
       "cp1 upgrade",

@@ -1,0 +1,80 @@
+// etcd as a service of Talos: waiting to join, founding a cluster, and running.
+import { DELAY } from "../core/boot.js";
+import type { Cluster } from "../core/cluster.js";
+import { type Etcd, isWholeSnapshot } from "../core/etcd.js";
+import type { TalosNode } from "./node.js";
+
+export interface BootstrapRequest {
+  readonly recoverEtcd: boolean;
+  readonly recoverSkipHashCheck: boolean;
+}
+
+/** Runs the member whose data is on the disk. With none, joins the cluster's etcd as soon as that will have it. */
+export async function runEtcd(node: TalosNode, cluster: Cluster): Promise<void> {
+  const { boot, machine } = node;
+  const service = node.service("etcd");
+  service.prepare();
+  const mayJoin = () => !node.bootstrapping && !node.isStopping && boot.isOnline;
+  while (!machine.disk.etcd) {
+    await boot.until(() => machine.disk.etcd || (cluster.etcd && mayJoin() && tryToJoin(node, cluster.etcd)));
+  }
+  if (node.isStopping) return;
+  const { etcd, member } = machine.disk.etcd;
+  node.isJoiningEtcd = member.isLearner;
+  service.start();
+  boot.watch(() => service.isRunning && etcd.run(member, boot, node.hostname));
+  if (member.isLearner) boot.spawn(() => promote(node));
+  await boot.pause(DELAY.firstCheck);
+  node.isJoiningEtcd = false;
+  boot.watch(() => {
+    if (service.isRunning && !node.runsEtcd) {
+      service.enter("Waiting", "the member has been permanently removed from the cluster");
+    }
+    service.check(node.isEtcdHealthy ? undefined : "context deadline exceeded");
+  });
+  machine.changed();
+
+  async function promote({ boot }: TalosNode): Promise<void> {
+    await boot.pause(DELAY.step);
+    await boot.until(() => etcd.hasQuorum && member.isUp);
+    if (etcd.members.includes(member)) etcd.promote(member);
+  }
+}
+
+/** A refusal goes only to the machine's log: the service stays `Preparing`. */
+function tryToJoin(node: TalosNode, etcd: Etcd): boolean {
+  try {
+    // Talos takes a member with its own name for what is left of an earlier life.
+    const namesake = etcd.members.find((member) => member.name === node.hostname);
+    if (namesake) etcd.remove(namesake.id, node.machine);
+    etcd.addLearner(node.boot, node.hostname);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The call only restarts the service. The data directory stays empty until etcd runs, and a later call wins. */
+export async function foundEtcd(node: TalosNode, cluster: Cluster, request: BootstrapRequest): Promise<void> {
+  const { boot } = node;
+  const service = node.service("etcd");
+  const after = (ms: number) => boot.pause(ms).then(() => node.bootstrapping === request && !node.isStopping);
+  const hadLeft = node.hasLeftEtcd;
+  node.bootstrapping = request;
+  service.enter("Failed", "Failed to run pre stage: failed to build initial etcd cluster: context canceled");
+  service.enter("Finished", "Bootstrap requested");
+  service.enter("Starting", "Starting service");
+  service.enter("Waiting", 'Waiting for service "cri" to be "up", time sync, network, etcd spec');
+  if (!(await after(DELAY.step))) return;
+  service.enter("Preparing", "Running pre state");
+  if (!(await after(DELAY.install))) return;
+  const snapshot = request.recoverEtcd ? node.recoverySnapshot : undefined;
+  if (request.recoverEtcd && !(snapshot && (request.recoverSkipHashCheck || isWholeSnapshot(snapshot)))) {
+    node.machine.record("recover-failed");
+    const problem = "error recovering from the snapshot: it is missing, or fails its integrity check";
+    return service.enter("Failed", `Failed to run pre stage: ${problem}`);
+  }
+  node.hasLeftEtcd = false;
+  cluster.foundEtcd(boot, node.hostname, snapshot);
+  if (hadLeft) await runEtcd(node, cluster);
+}

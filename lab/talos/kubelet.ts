@@ -1,0 +1,73 @@
+// The kubelet as a service of Talos: restarted whenever what it was started with changes, and whenever it dies.
+import { DELAY } from "../core/boot.js";
+import type { Cluster } from "../core/cluster.js";
+import type { Config } from "./config.js";
+import { KUBELET_FLAGS } from "./kubelet-flags.js";
+import type { TalosNode } from "./node.js";
+
+/** The kubelet's last words where it does not know a flag. Like the real one, it reads `_` as `-`. */
+function refusalOf(config: Config): string | undefined {
+  const flag = config.kubeletFlags.find((each) => !KUBELET_FLAGS.has(each.replaceAll("_", "-")));
+  if (flag === undefined) return undefined;
+  const [, month, day, time] = /-(\d\d)-(\d\d)T(.*)Z/.exec(new Date().toISOString()) ?? [];
+  const error = JSON.stringify(`failed to parse kubelet flag: unknown flag: --${flag}`);
+  return `E${month}${day} ${time}000    2000 run.go:72] "command failed" err=${error}`;
+}
+
+export async function runKubelet(node: TalosNode, cluster: Cluster): Promise<void> {
+  const { boot } = node;
+  const service = node.service("kubelet");
+  const wanted = () => JSON.stringify([node.config?.kubeletSettings, node.nodeName, node.ownAddresses]);
+  /** What the running kubelet was started with, once it has passed a check. */
+  let running: { readonly name: string; readonly version: string } | undefined;
+  let reported: Config | undefined;
+  let starts = 0;
+
+  // Talos writes the Node's labels and annotations itself, without a restart.
+  boot.watch(() => {
+    if (!running || !service.isHealthy || node.config === reported) return;
+    reported = node.config;
+    cluster.runKubelet(boot, { ...running, ...reported?.node });
+  });
+
+  async function start(config: Config, name: string): Promise<void> {
+    const turn = starts;
+    const isCurrent = () => turn === starts && !node.isStopping;
+    const after = (ms: number) => boot.pause(ms).then(isCurrent);
+    service.prepare();
+    if (!(await after(DELAY.step))) return;
+    service.start();
+    if (!(await after(DELAY.firstCheck))) return;
+    for (let refusal = refusalOf(config); refusal; refusal = refusalOf(config)) {
+      service.print(refusal);
+      const lastLog = node.minor >= 12 ? ` (last log ${JSON.stringify(refusal)})` : "";
+      const failure = `task "kubelet" failed: exit code 1${lastLog}`;
+      service.enter("Waiting", `Error running Containerd(kubelet), going to restart forever: ${failure}`);
+      if (!(await after(DELAY.firstCheck))) return;
+      service.runTask();
+      if (!(await after(DELAY.step))) return;
+    }
+    node.noteVersion("kubelet", config.kubeletVersion);
+    running = { name, version: config.kubeletVersion };
+    reported = undefined;
+    service.print('"Started kubelet"');
+    service.check();
+  }
+
+  /** The Node stays as it was until the control plane misses its kubelet. */
+  async function outlastGrace(): Promise<void> {
+    const stopped = running;
+    await boot.pause(DELAY.nodeGrace);
+    if (running === stopped) cluster.stopKubelet(boot);
+  }
+
+  while (!node.isStopping) {
+    const startedWith = wanted();
+    boot.spawn(() => start(node.config as Config, node.nodeName));
+    await boot.until(() => wanted() !== startedWith);
+    await boot.pause(DELAY.step);
+    starts++;
+    service.stop();
+    boot.spawn(outlastGrace);
+  }
+}
