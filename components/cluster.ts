@@ -2,13 +2,14 @@ import * as pulumi from "@pulumi/pulumi";
 import { Manifests, Roster, Secrets } from "../providers/resources.js";
 import type { ClusterArgs } from "./args.js";
 import { ClusterReference } from "./cluster-reference.js";
-import { joinCredentialsOf, ownerIn } from "./credentials.js";
+import { joinCredentialsOf, ownerIn, readJoinCredentials } from "./credentials.js";
 import type { Node } from "./node.js";
 import { NodeGroup } from "./node-group.js";
 import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.js";
 import { kubeconfigOf, talosconfigOf } from "./plan/client-configs.js";
 import { digestOf } from "./plan/digest.js";
-import { type Built, configuredSecrets, sourceOf } from "./source.js";
+import { type Built, configuredSecrets, derive, sourceOf } from "./source.js";
+import type { Clients } from "./spec/bundle.js";
 import { secretNames } from "./spec/references.js";
 import { untraced } from "./untraced.js";
 
@@ -45,9 +46,10 @@ export class Cluster extends pulumi.ComponentResource {
     super("firesteel:index:Cluster", name, {}, opts);
     const joined =
       outline.join && new ClusterReference(`${name}-owner`, outline.join, { parent: this }).joinCredentials;
-    const { cluster, node } = build(joined && ownerIn(joined));
+    const credentials = joined && derive(joined, readJoinCredentials);
+    const { cluster, node } = build(credentials && ownerIn(credentials));
     const json = (pick: (built: Built) => unknown): pulumi.Output<string> =>
-      cluster.apply((built) => JSON.stringify(pick(built)));
+      derive(cluster, (built) => JSON.stringify(pick(built)));
 
     const imported = new pulumi.Config("firesteel").getSecret("bundle");
     const secrets = new Secrets(name, { cluster: name, imported }, { parent: this, protect: outline.protect });
@@ -98,20 +100,20 @@ export class Cluster extends pulumi.ComponentResource {
         { parent: this, dependsOn: [roster, ...machines] },
       );
 
-    const clients = joined
-      ? joined.apply((text) => JSON.parse(text).clients)
-      : secrets.clients.apply((text) => JSON.parse(text));
+    const clients = credentials
+      ? credentials.apply((known) => known.clients)
+      : derive(secrets.clients, (text): Clients => JSON.parse(text));
     // An ID stays known in a preview while its resource changes, which other outputs do not.
     const isUp = pulumi.output(after.worker.then((all) => pulumi.all(all.map(({ id }) => id)).apply(() => true)));
     const secret = <T>(value: pulumi.Output<T>): pulumi.Output<T> =>
       pulumi.secret(isUp.apply(() => value)) as pulumi.Output<T>;
     this.endpoint = cluster.apply(({ spec }) => spec.endpoint);
-    this.kubeconfig = secret(cluster.apply((built) => clients.apply((known) => kubeconfigOf(built.roster, known))));
-    this.talosconfig = secret(cluster.apply((built) => clients.apply((known) => talosconfigOf(built.roster, known))));
+    this.kubeconfig = secret(cluster.apply((built) => derive(clients, (known) => kubeconfigOf(built.roster, known))));
+    this.talosconfig = secret(cluster.apply((built) => derive(clients, (known) => talosconfigOf(built.roster, known))));
     const handOver = (built: Built) =>
-      pulumi
-        .all([secrets.bundle, clients])
-        .apply(([bundle, known]) => joinCredentialsOf(built, JSON.parse(bundle), known));
+      derive(pulumi.all([secrets.bundle, clients]), ([bundle, known]) =>
+        joinCredentialsOf(built, JSON.parse(bundle), known),
+      );
     const nodeOutputs = ({
       record: { group, role, os, addresses, macs, osVersion },
     }: Built["nodes"][number]): NodeOutputs => ({

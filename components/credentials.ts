@@ -1,5 +1,6 @@
 // What an owning stack hands to those that join it.
 import * as pulumi from "@pulumi/pulumi";
+import { failure } from "./failure.js";
 import type { BuiltCluster } from "./plan/build.js";
 import { JOIN_FORMAT, type JoinCredentials } from "./plan/records.js";
 import { type Bundle, type Clients, workerBundle } from "./spec/bundle.js";
@@ -12,15 +13,27 @@ export function joinCredentialsOf({ spec, roster }: BuiltCluster, bundle: Bundle
   return JSON.stringify(credentials);
 }
 
+function parse(text: string): JoinCredentials {
+  try {
+    return JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the text, which is a secret.
+    throw failure(
+      "the owning stack's joinCredentials are not firesteel's; export the cluster's outputs there unchanged",
+    );
+  }
+}
+
 /** The owner's settings are no secret, and the configs made from them must stay readable in a preview. */
-export function ownerIn(joinCredentials: pulumi.Output<string>): pulumi.Output<Owner> {
-  const owner = joinCredentials.apply((text) => {
-    const { format, owner }: JoinCredentials = JSON.parse(text);
-    if (format > JOIN_FORMAT)
-      throw new pulumi.RunError(
-        `the owning stack exports format ${format}, and this firesteel knows ${JOIN_FORMAT}; upgrade it here`,
-      );
-    return owner;
-  });
-  return pulumi.unsecret(owner);
+export function ownerIn(credentials: pulumi.Output<JoinCredentials>): pulumi.Output<Owner> {
+  return pulumi.unsecret(credentials.apply(({ owner }) => owner));
+}
+
+export function readJoinCredentials(text: string): JoinCredentials {
+  const credentials = parse(text);
+  if (credentials.format > JOIN_FORMAT)
+    throw failure(
+      `the owning stack exports format ${credentials.format}, and this firesteel knows ${JOIN_FORMAT}; upgrade it here`,
+    );
+  return credentials;
 }
