@@ -1,5 +1,6 @@
-// Also the package's `firesteel/reference`, so it loads nothing of firesteel's but the outputs' version.
+// Also the package's `firesteel/reference`, so it loads nothing of firesteel's but the outputs' version and its errors.
 import * as pulumi from "@pulumi/pulumi";
+import { failure } from "./failure.js";
 import { type ClusterOutputs, OUTPUTS_VERSION, type PublicOutputs, type SecretOutputs } from "./outputs.js";
 
 export type { ClusterOutputs, NodeOutputs } from "./outputs.js";
@@ -13,6 +14,7 @@ export interface ClusterReferenceArgs {
 }
 
 const REQUIRED = ["name", "endpoint", "labels", "annotations", "kubernetesVersion", "nodes"] as const;
+const SECRETS = ["kubeconfig", "talosconfig", "joinCredentials"] as const;
 
 /** A typed view of the outputs of a firesteel stack, for use in another Pulumi project. */
 export class ClusterReference extends pulumi.ComponentResource {
@@ -75,10 +77,23 @@ function checkOutputs(stack: string, found: Partial<ClusterOutputs> = {}): Clust
   }
   const missing = REQUIRED.filter((key) => found[key] === undefined);
   if (missing.length > 0) refuse(stack, `lacks the outputs ${missing.join(", ")}`, "finish `pulumi up` on it");
-  return found as ClusterOutputs;
+  // In place of a secret that it cannot decrypt, the engine gives an empty object, and goes on.
+  const isSealed = (key: keyof ClusterOutputs): boolean => typeof found[key] === "object";
+  const refuseSealed = (key: string): never =>
+    refuse(
+      stack,
+      `has a secret output, ${key}, that cannot be decrypted here`,
+      "both stacks need the same passphrase, or this one needs access to the other's key",
+    );
+  // A secret among a Cluster's arguments makes all of its outputs secret.
+  for (const key of (["name", "endpoint", "kubernetesVersion"] as const).filter(isSealed)) refuseSealed(key);
+  const outputs = { ...found };
+  // Only their readers fail. Left undefined, a kubeconfig would send a Kubernetes provider to the default cluster.
+  for (const key of SECRETS.filter(isSealed))
+    Object.defineProperty(outputs, key, { enumerable: false, get: () => refuseSealed(key) });
+  return outputs as ClusterOutputs;
 }
 
-/** Pulumi prints a RunError without a stack trace. */
 function refuse(stack: string, fault: string, hint: string): never {
-  throw new pulumi.RunError(`the stack "${stack}" ${fault}; ${hint}`);
+  throw failure(`the stack "${stack}" ${fault}; ${hint}`);
 }

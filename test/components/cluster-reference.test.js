@@ -23,6 +23,7 @@ test("firesteel/reference loads no other part of firesteel, and no library of it
   const { stdout } = await run(process.execPath, ["-e", script], { cwd: ROOT });
   expect(stdout.trim().replaceAll(ROOT, "").split("\n")).toEqual([
     "dist/components/cluster-reference.js",
+    "dist/components/failure.js",
     "dist/components/outputs.js",
   ]);
 });
@@ -34,6 +35,13 @@ describe("a stack that cannot be used", () => {
     ["is another program's", { bucket: "b" }, "is not a firesteel stack"],
     ["is newer", { ...outputs, firesteel: { outputsVersion: 2 } }, "has outputs of version 2"],
     ["is half deployed", { ...outputs, nodes: undefined }, "lacks the outputs nodes"],
+    // Since 3.171, the engine gives {} for a secret that it cannot decrypt.
+    [
+      "has another passphrase",
+      { ...outputs, joinCredentials: {} },
+      "has a secret output, joinCredentials, that cannot",
+    ],
+    ["has another, and only secrets", { ...outputs, name: {} }, "has a secret output, name, that cannot be decrypted"],
     ["allows no joining", outputs, "exports no joinCredentials; its owner must set `allowJoin: true`"],
   ])("is named where it %s", async (_, found, message) => {
     const script = `const pulumi = require("@pulumi/pulumi");
@@ -44,6 +52,23 @@ describe("a stack that cannot be used", () => {
     const { stderr } = await run(process.execPath, ["-e", script], { cwd: ROOT });
     expect(stderr).toContain(`the stack "acme/metal/prod" ${message}`);
   });
+});
+
+test("secrets that cannot be decrypted fail only where they are read", async () => {
+  const found = { ...outputs, kubeconfig: {}, talosconfig: {} };
+  const script = `const pulumi = require("@pulumi/pulumi");
+    const newResource = ({ name }) => ({ id: name, state: { outputs: ${JSON.stringify(found)} } });
+    pulumi.runtime.setMocks({ newResource }).then(async () => {
+      const cluster = new (require("firesteel/reference").ClusterReference)("prod");
+      console.log(await cluster.endpoint.promise());
+      for (const key of ["kubeconfig", "talosconfig"])
+        console.log(await cluster.values.then((values) => values[key]).catch(({ message }) => message));
+    });`;
+  const { status, stdout } = await run(process.execPath, ["-e", script], { cwd: ROOT });
+  expect(stdout).toMatch(
+    /^https:.*\n.*kubeconfig, that cannot be decrypted.*\n.*talosconfig, that cannot be decrypted/,
+  );
+  expect(status).toBe(0);
 });
 
 describe.skipIf(!judge("pulumi"))("the example consumer, on the real engine", () => {
@@ -79,5 +104,17 @@ describe.skipIf(!judge("pulumi"))("the example consumer, on the real engine", ()
       kubeconfig: "[secret]",
     });
     expect((await consumer("stack", "export")).stdout).not.toContain("KEY");
+  });
+
+  test("fails under another passphrase, whether the engine says so or hides the secret", async () => {
+    const cwd = writeProject(scratch(), "stranger", {
+      "index.js": readFileSync(join(ROOT, "examples/consumer/index.js")),
+      "Pulumi.dev.yaml": { config: { "stranger:cluster": "organization/tiny/dev" } },
+    });
+    const options = { cwd, env: { ...owner.env, PULUMI_CONFIG_PASSPHRASE: "another" } };
+    await owner.pulumi(["stack", "init", "dev"], options);
+    const { status, output } = await owner.pulumi(["preview"], options);
+    expect(output).toMatch(/kubeconfig, that cannot be decrypted here|incorrect passphrase/);
+    expect(status).not.toBe(0);
   });
 });
