@@ -1,8 +1,6 @@
 // The selected Pulumi stack, through the `pulumi` on PATH. Secrets pass through pipes, never through arguments.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import {
@@ -15,6 +13,7 @@ import { readRoster } from "../components/plan/stored-roster.js";
 import type { Bundle, Clients } from "../components/spec/bundle.js";
 import { UserError } from "../components/spec/problems.js";
 import { secretTexts } from "../components/spec/references.js";
+import { pulumiFolder } from "../providers/project.js";
 import { hide, redact } from "../providers/redact.js";
 import type { Fleet, KnownMachine, Reporter } from "../providers/rollout/fleet.js";
 import { clearProgress } from "./progress.js";
@@ -38,7 +37,9 @@ export async function tryPulumi(
   args: readonly string[],
   { stack, input = "" }: StackOptions & { input?: string } = {},
 ): Promise<PulumiResult> {
-  const child = spawn("pulumi", [...args, "--non-interactive", ...(stack ? ["--stack", stack] : [])]);
+  const child = spawn("pulumi", [...args, "--non-interactive", ...(stack ? ["--stack", stack] : [])], {
+    cwd: pulumiFolder(),
+  });
   child.stdin.on("error", () => undefined).end(input);
   const [stdout, stderr, [status]] = await Promise.all([
     text(child.stdout),
@@ -66,10 +67,16 @@ export async function pulumi(
 export const stackOutputs = async (options: StackOptions): Promise<Readonly<Record<string, unknown>>> =>
   JSON.parse(await pulumi(["stack", "output", "--json", "--show-secrets"], options));
 
-async function stackOutput(name: string, options: StackOptions): Promise<string> {
-  const value = (await stackOutputs(options))[name];
-  if (typeof value !== "string") throw new UserError(`the stack has no output "${name}"; run "pulumi up" on it first`);
-  return value;
+/** What the stack that a pool has joined hands over. */
+async function readJoinCredentials(stack: string): Promise<JoinCredentials> {
+  const refuse = (fault: string): never => {
+    throw new UserError(`the owning stack "${stack}" ${fault}`);
+  };
+  const { joinCredentials } = await stackOutputs({ stack }).catch(({ message }: Error) =>
+    refuse(`cannot be read; with passphrases, both stacks need the same one (${message})`),
+  );
+  if (typeof joinCredentials === "string") return JSON.parse(joinCredentials);
+  return refuse('exports no joinCredentials that can be read; set "allowJoin: true" and run "pulumi up" there');
 }
 
 /** The inputs and outputs of a resource, with its secrets opened. */
@@ -163,9 +170,7 @@ export async function openFleet(
       'the stack has no cluster yet; run "pulumi up", or "firesteel secrets import" for one that is running',
     );
   const owner = roster.settings.join;
-  const joined: JoinCredentials | undefined = owner
-    ? JSON.parse(await stackOutput("joinCredentials", { stack: owner }))
-    : undefined;
+  const joined = owner ? await readJoinCredentials(owner) : undefined;
   const known = new Map<string, KnownMachine>();
   for (const { outputs } of ofKind(state.resources, "Machine")) {
     if (!outputs?.node || !outputs.access) continue;
@@ -184,13 +189,4 @@ export async function openFleet(
     reporter,
     known,
   );
-}
-
-/** Moves to the Pulumi project's folder, which relative paths in a stack's settings start from. */
-export function enterProject(): void {
-  for (let folder = process.cwd(); folder !== dirname(folder); folder = dirname(folder)) {
-    if (!["Pulumi.yaml", "Pulumi.yml"].some((name) => existsSync(join(folder, name)))) continue;
-    process.chdir(folder);
-    return;
-  }
 }

@@ -42,7 +42,7 @@ interface Options {
 }
 
 export interface ClusterFileArgs extends Options {
-  /** The path of a cluster.yaml. */
+  /** The path of a cluster.yaml, from the program's folder or else from the Pulumi project's. */
   readonly file: string;
 }
 
@@ -51,7 +51,7 @@ export type TypedClusterArgs = Fields<ClusterFile> &
   Options & {
     /**
      * What paths are relative to, and where `patches/` is looked for.
-     * @default the Pulumi project's folder
+     * @default the program's folder: that of `main` in Pulumi.yaml
      */
     readonly directory?: string;
   };

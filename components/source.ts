@@ -3,10 +3,12 @@
 import { dirname } from "node:path";
 import * as pulumi from "@pulumi/pulumi";
 import { type ClusterArgs, PLAIN_KEYS } from "./args.js";
+import { failure, guarded } from "./failure.js";
+import { locateFile, warnOfUnreadPatches } from "./paths.js";
 import { type BuiltCluster, type BuiltNode, buildCluster } from "./plan/build.js";
 import { type Outline, outlineOf, readClusterFile, resolveCluster } from "./spec/load.js";
 import type { ClusterSpec, Owner } from "./spec/model.js";
-import { formatProblem, Problems } from "./spec/problems.js";
+import { formatProblem, Problems, UserError } from "./spec/problems.js";
 import { howToSetSecret, secretTexts } from "./spec/references.js";
 import { formatPath, fromJson, type MapTree, type Path, type Tree } from "./spec/tree.js";
 
@@ -37,9 +39,16 @@ function mapPending(value: unknown, change: (path: Path) => unknown, path: Path 
   );
 }
 
-/** Pulumi prints a RunError without a stack trace. */
 function failOnErrors(problems: Problems): void {
-  if (problems.errorCount > 0) throw new pulumi.RunError(problems.errors.map(formatProblem).join("\n"));
+  if (problems.errorCount > 0) throw failure(problems.errors.map(formatProblem).join("\n"));
+}
+
+/** An `apply` whose callback may throw. */
+export function derive<Value, Result>(
+  output: pulumi.Output<Value>,
+  callback: (value: Value) => Result,
+): pulumi.Output<Result> {
+  return output.apply(guarded(callback, (error) => error instanceof UserError));
 }
 
 /** The values of `firesteel:secrets`. They are only looked at here, and leave as Pulumi secrets. */
@@ -62,7 +71,9 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
     return hook ? require(hook).adjust(own) : own;
   };
   const { directory: folder = ".", ...data } = rest as { directory?: string; file?: string; groups?: object };
-  const directory = data.file === undefined ? folder : dirname(data.file);
+  const file = data.file === undefined ? undefined : locateFile(data.file);
+  if (file === undefined) warnOfUnreadPatches(folder);
+  const directory = file === undefined ? folder : dirname(file);
   const treeOf = (value: unknown): Tree =>
     fromJson(value, (path) => ({ file: `Cluster "${name}": ${formatPath(path) || "arguments"}`, line: 0, col: 0 }));
 
@@ -82,9 +93,9 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
 
   const pending: Path[] = [];
   const tree =
-    data.file === undefined
+    file === undefined
       ? treeOf(mapPending(data, (path) => pending.push(path) && "unknown"))
-      : readClusterFile(data.file, reading);
+      : readClusterFile(file, reading);
   for (const path of pending.filter((each) => isStructural(each))) {
     reading.error(
       treeOf(undefined).at,
@@ -107,7 +118,7 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
     const { spec } = build(tree as Tree, undefined);
     return {
       outline: spec,
-      build: (owner) => whole(pulumi.output(owner).apply((known) => build(tree as Tree, known as Owner | undefined))),
+      build: (owner) => whole(derive(pulumi.output(owner), (known) => build(tree as Tree, known as Owner | undefined))),
     };
   }
   const outline = outlineOf(tree as MapTree, directory);
@@ -115,9 +126,9 @@ export function sourceOf(name: string, args: ClusterArgs): Source {
     outline,
     build(owner) {
       const resolve = (value: unknown, only?: ReadonlySet<string>): pulumi.Output<Built> =>
-        pulumi
-          .all([value, owner])
-          .apply(([known, knownOwner]) => build(treeOf(known), knownOwner as Owner | undefined, only));
+        derive(pulumi.all([value, owner]), ([known, knownOwner]) =>
+          build(treeOf(known), knownOwner as Owner | undefined, only),
+        );
       const all = whole(resolve(data));
       if (!pulumi.runtime.isDryRun()) return all;
       // In a preview, one node's unknown MAC must not make every other node unknown.

@@ -1,10 +1,11 @@
 import type { NodeRecord } from "../../components/plan/records.js";
 import { UserError } from "../../components/spec/problems.js";
 import type { BackupSettings } from "../../providers/backup/location.js";
+import { enterProject } from "../../providers/project.js";
 import { redact } from "../../providers/redact.js";
 import type { Fleet } from "../../providers/rollout/fleet.js";
 import { messageOf } from "../../providers/wait.js";
-import { enterProject, openFleet, readStack, type StackOptions, type StackState } from "../stack.js";
+import { openFleet, readStack, type StackOptions, type StackState } from "../stack.js";
 import { lastApplied, readWanted, type WantedCluster } from "../status/wanted.js";
 
 export interface OpenCluster extends Pick<WantedCluster, "configs"> {
@@ -28,7 +29,7 @@ export async function describeCluster(
   return { roster: { ...saved.roster, nodes }, configs: new Map([...configs, ...saved.configs]) };
 }
 
-/** Runs `work` in the project's folder. */
+/** Runs `work` where the providers run. */
 export async function withCluster(options: StackOptions, work: (cluster: OpenCluster) => Promise<void>): Promise<void> {
   const state = await readStack(options);
   const { roster, configs } = await describeCluster(state, () => readWanted(options, Promise.resolve(state)));

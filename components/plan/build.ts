@@ -45,7 +45,7 @@ function recordOf(node: NodeSpec, { facts }: RenderedNode): NodeRecord {
   };
 }
 
-/** The provider runs in the Pulumi project's folder, not in that of cluster.yaml. */
+/** The provider runs in the program's folder, not in that of cluster.yaml. */
 function fromProject<T extends object>(value: T, keys: readonly string[], directory: string): T {
   const moved = Object.entries(value).map(([key, item]) => {
     const isPath =

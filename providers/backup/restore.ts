@@ -7,6 +7,7 @@ import type { NodeRecord } from "../../components/plan/records.js";
 import { UserError } from "../../components/spec/problems.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { listNodes } from "../kubernetes/nodes.js";
+import { projectFolder } from "../project.js";
 import type { Fleet } from "../rollout/fleet.js";
 import { briefly, messageOf, persist, settle, waitFor } from "../wait.js";
 import { installAll } from "./install.js";
@@ -48,7 +49,7 @@ export async function restore(options: RestoreOptions): Promise<string> {
   for await (const _ of open()) {
     // It throws, at its end, if it is damaged.
   }
-  const note = resolve(".firesteel", `restore-${digestOf(fleet.keys.bundle.certs.os.crt)}.json`);
+  const note = resolve(projectFolder(), ".firesteel", `restore-${digestOf(fleet.keys.bundle.certs.os.crt)}.json`);
   const interrupted = readNote(note);
   const findings = await survey(fleet, options);
   const nodes = findings.filter(({ state }) => state !== "left out").map(({ node }) => node);

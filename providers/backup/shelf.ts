@@ -2,6 +2,7 @@ import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { projectFolder } from "../project.js";
 import { type BackupSettings, DEFAULT_DIRECTORY, prefixOf, type S3Settings } from "./location.js";
 import { Bucket } from "./s3.js";
 
@@ -16,8 +17,15 @@ export interface Shelf {
 }
 
 export function shelfOf(cluster: BackupSettings): Shelf {
-  const { s3, directory = DEFAULT_DIRECTORY } = cluster.backup ?? {};
+  const { s3, directory = join(projectFolder(), DEFAULT_DIRECTORY) } = cluster.backup ?? {};
   return s3 ? bucketShelf(s3, prefixOf(cluster)) : folderShelf(resolve(directory));
+}
+
+/** Wherever snapshots may be. Earlier releases started from the program's folder in `up`, and from the project's in `backup`. */
+export function shelvesOf(cluster: BackupSettings): Shelf[] {
+  const { s3, directory = DEFAULT_DIRECTORY } = cluster.backup ?? {};
+  if (s3) return [shelfOf(cluster)];
+  return [...new Set([resolve(directory), resolve(projectFolder(), directory)])].map(folderShelf);
 }
 
 function bucketShelf(settings: S3Settings, prefix: string): Shelf {

@@ -3,7 +3,7 @@ import { Decrypter } from "age-encryption";
 import { UserError } from "../../components/spec/problems.js";
 import { messageOf } from "../wait.js";
 import { type BackupSettings, timeOf } from "./location.js";
-import { shelfOf } from "./shelf.js";
+import { shelfOf, shelvesOf } from "./shelf.js";
 import { streamOf, verified } from "./streams.js";
 
 export interface Snapshot {
@@ -15,12 +15,18 @@ export interface Snapshot {
   readonly size: number;
 }
 
+async function storedFiles(cluster: BackupSettings): Promise<Omit<Snapshot, "time">[]> {
+  const lists = shelvesOf(cluster).map(async (shelf) =>
+    (await shelf.list()).map((file) => ({ ...file, where: `${shelf.place}/${file.name}` })),
+  );
+  return (await Promise.all(lists)).flat();
+}
+
 /** Oldest first, those of the job in the cluster included. */
 export async function listSnapshots(cluster: BackupSettings): Promise<Snapshot[]> {
-  const shelf = shelfOf(cluster);
-  const snapshots = (await shelf.list()).flatMap(({ name, size }) => {
+  const snapshots = (await storedFiles(cluster)).flatMap(({ name, where, size }) => {
     const time = timeOf(cluster.name, name);
-    return time ? [{ name, where: `${shelf.place}/${name}`, time, size }] : [];
+    return time ? [{ name, where, time, size }] : [];
   });
   return snapshots.sort((a, b) => a.time.getTime() - b.time.getTime());
 }
@@ -33,8 +39,8 @@ export async function findSnapshot(cluster: BackupSettings, wanted?: string): Pr
     if (newest) return newest.where;
     throw new UserError(`${shelf.place} holds no snapshot of ${cluster.name}; name a snapshot's file`);
   }
-  const where = wanted.startsWith(`${shelf.place}/`) ? wanted : `${shelf.place}/${wanted}`;
-  if ((await shelf.list()).some(({ name }) => `${shelf.place}/${name}` === where)) return where;
+  const found = (await storedFiles(cluster)).find(({ name, where }) => wanted === name || wanted === where);
+  if (found) return found.where;
   throw new UserError(`${wanted} is neither a file nor a snapshot in ${shelf.place}; see \`firesteel backup --list\``);
 }
 

@@ -6,6 +6,7 @@ import { digestOf } from "../../components/plan/digest.js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
 import { deleteNode, drain, findNode } from "../kubernetes/nodes.js";
+import { projectFolder } from "../project.js";
 import { briefly, failure, type Operation, persist, waitFor } from "../wait.js";
 import type { Access, Driver } from "./driver.js";
 import { withDriver } from "./fleet.js";
@@ -48,7 +49,12 @@ export async function destroyNode(
     return;
   }
   // A wiped machine is as silent as one behind a broken link, so a destroy that is killed leaves a note for the next.
-  const mark = join(".firesteel", "wiped", `${node.name}-${digestOf([node.macs, access.talos?.crt, access.hostKey])}`);
+  const mark = join(
+    projectFolder(),
+    ".firesteel",
+    "wiped",
+    `${node.name}-${digestOf([node.macs, access.talos?.crt, access.hostKey])}`,
+  );
   const kubernetes = access.kubernetes && new Kubernetes(access.kubernetes);
   const destroy = async (driver: Driver): Promise<void> => {
     const { state, detail } = await presenceOf(driver, operation);
