@@ -14,10 +14,11 @@ export const packageRoot = (): string => dirname(require.resolve("firesteel/pack
 /** @returns the variables by which `pulumi` and `firesteel` work on it */
 export function writeProject(directory: string, file: string): Record<string, string> {
   const [project, bin, state] = [join(directory, "project"), join(directory, "bin"), join(directory, "state")];
-  for (const folder of [join(project, "node_modules/@pulumi"), bin, state]) mkdirSync(folder, { recursive: true });
-  symlinkSync(packageRoot(), join(project, "node_modules/firesteel"));
-  // The language host looks for the SDK from the project's folder alone.
-  symlinkSync(dirname(require.resolve("@pulumi/pulumi/package.json")), join(project, "node_modules/@pulumi/pulumi"));
+  // Above the project: Node finds packages there, and Pulumi, which downloads the plugin of each that it sees, does not.
+  const modules = join(directory, "node_modules");
+  for (const folder of [project, join(modules, "@pulumi"), bin, state]) mkdirSync(folder, { recursive: true });
+  symlinkSync(packageRoot(), join(modules, "firesteel"));
+  symlinkSync(dirname(require.resolve("@pulumi/pulumi/package.json")), join(modules, "@pulumi/pulumi"));
   symlinkSync(join(packageRoot(), "bin/firesteel.js"), join(bin, "firesteel"));
   const runtime = { name: "nodejs", options: { typescript: false } };
   const files = {

@@ -1,11 +1,10 @@
 // Makes a bare `pulumi` work on the lab's project, with whichever build of the engine is at hand.
 import { existsSync, linkSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { foldersAround, PROJECT_FILES } from "../../components/spec/project.js";
 import { OTHER_BACKEND } from "../backend.js";
 import { findTool, TOOLS_DIRECTORY } from "../tools.js";
 import { locateEngine } from "./locate.js";
-
-const PROJECT_FILES = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
 
 const quote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
@@ -29,8 +28,7 @@ export function prepareEngine(binDirectory: string, projectDirectory: string): v
 /** The two plugins that come with Pulumi's own releases, and that conda-forge's build lacks. */
 function standIns(): Record<string, string> {
   // By way of the package's root, since the sources' folder holds no JavaScript.
-  const node = (script: string): string =>
-    `${quote(process.execPath)} ${quote(resolve(packageRoot(), "dist/lab/engine", script))} "$@"`;
+  const node = (script: string): string => `node ${quote(resolve(packageRoot(), "dist/lab/engine", script))} "$@"`;
   return {
     "pulumi-language-nodejs": `exec ${node("language-host.js")}`,
     // As in Pulumi's launcher, a shell stays between the engine and the provider, and outlives a killed engine.
@@ -51,11 +49,6 @@ function linkBeside(plugins: string, engine: string): string {
   }
 }
 
-function projectAround(directory: string): string {
-  if (PROJECT_FILES.some((file) => existsSync(join(directory, file)))) return directory;
-  return dirname(directory) === directory ? "" : projectAround(dirname(directory));
-}
-
 // Every branch ends in `exec`, so that a signal sent to the wrapper reaches the engine.
 function wrapper(engine: string, plugins: string, project: string): string {
   const isProject = PROJECT_FILES.map((file) => `[ -f "$here/${file}" ]`).join(" || ");
@@ -71,7 +64,7 @@ done
 here=$(pwd -P)
 while [ -n "$here" ]; do
   if ${isProject}; then
-    [ "$here" = ${quote(projectAround(process.cwd()))} ] || exec "$engine" "$@"
+    [ "$here" = ${quote(foldersAround(process.cwd())?.project ?? "")} ] || exec "$engine" "$@"
     break
   fi
   here=\${here%/*}

@@ -1,67 +1,60 @@
 // Stands in for `pulumi-language-nodejs`: the three calls by which the engine runs a Node.js program.
 import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { Server, ServerCredentials, type ServerUnaryCall, type sendUnaryData } from "@grpc/grpc-js";
 import { LanguageRuntimeService } from "@pulumi/pulumi/proto/language_grpc_pb.js";
-import { GetRequiredPluginsResponse, type RunRequest, RunResponse } from "@pulumi/pulumi/proto/language_pb.js";
-import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb.js";
+import {
+  type GetRequiredPluginsRequest,
+  GetRequiredPluginsResponse,
+  type RunRequest,
+  RunResponse,
+} from "@pulumi/pulumi/proto/language_pb.js";
+import { PluginDependency, PluginInfo } from "@pulumi/pulumi/proto/plugin_pb.js";
+import { launchOf } from "./launch.js";
+import { requiredPlugins } from "./required-plugins.js";
 
 /** The SDK's exit status for a failure that it has already shown to the user. */
 const ALREADY_REPORTED = 32;
+/** How long an interrupted program gets to end by itself. */
+const GRACE_MS = 5000;
 
 const engineAddress = process.argv.at(-1) ?? "";
 const programs = new Set<ChildProcess>();
 
-function startProgram(request: RunRequest): ChildProcess {
-  const info = request.getInfo();
-  const directory = info?.getProgramDirectory() ?? request.getPwd();
-  const options = info?.getOptions()?.toJavaScript() ?? {};
-  const flags = {
-    monitor: request.getMonitorAddress(),
-    engine: engineAddress,
-    organization: request.getOrganization(),
-    project: request.getProject(),
-    "root-directory": info?.getRootDirectory(),
-    stack: request.getStack(),
-    pwd: directory,
-    parallel: request.getParallel(),
-    "dry-run": request.getDryrun(),
-  };
-  const args = Object.entries(flags).flatMap(([name, value]) => (value ? [`--${name}`, String(value)] : []));
-  return spawn(process.execPath, [require.resolve("./run-program.js"), ...args, info?.getEntryPoint() ?? "."], {
-    cwd: directory,
-    stdio: ["ignore", "inherit", "inherit"],
-    env: {
-      ...process.env,
-      PULUMI_CONFIG: JSON.stringify(Object.fromEntries(request.getConfigMap().toArray())),
-      PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
-      PULUMI_NODEJS_TYPESCRIPT: String(options.typescript !== false),
-    },
-  });
-}
-
-function run(call: ServerUnaryCall<RunRequest, RunResponse>, reply: sendUnaryData<RunResponse>): void {
-  const program = startProgram(call.request);
+async function run(call: ServerUnaryCall<RunRequest, RunResponse>): Promise<RunResponse> {
+  const { args, cwd, env } = launchOf(call.request, engineAddress);
+  const program = spawn("node", args, { cwd, env, stdio: ["ignore", "inherit", "inherit"] });
   programs.add(program);
-  program.on("error", (error) => reply(error));
-  program.on("exit", (status, signal) => {
-    programs.delete(program);
-    const response = new RunResponse();
-    if (status === ALREADY_REPORTED) response.setBail(true);
-    else if (status !== 0) response.setError(`the program ended with ${signal ?? `status ${status}`}`);
-    reply(null, response);
+  call.on("cancelled", () => {
+    program.kill("SIGINT");
+    setTimeout(() => program.kill("SIGKILL"), GRACE_MS);
   });
+  const [status] = await once(program, "exit").finally(() => programs.delete(program));
+  if (status === ALREADY_REPORTED) return new RunResponse().setBail(true);
+  return new RunResponse().setError(status === 0 ? "" : `Program exited with non-zero exit code: ${status ?? -1}`);
 }
 
-const answer =
-  <T>(response: T) =>
-  (_call: unknown, reply: sendUnaryData<T>): void =>
-    reply(null, response);
+function pluginsFor(request: GetRequiredPluginsRequest): GetRequiredPluginsResponse {
+  const plugins = requiredPlugins(request.getInfo()?.getProgramDirectory() as string).map(({ name, version, server }) =>
+    new PluginDependency().setKind("resource").setName(name).setVersion(version).setServer(server),
+  );
+  return new GetRequiredPluginsResponse().setPluginsList(plugins);
+}
+
+const unary =
+  <Request, Response>(answer: (call: ServerUnaryCall<Request, Response>) => Response | Promise<Response>) =>
+  async (call: ServerUnaryCall<Request, Response>, reply: sendUnaryData<Response>): Promise<void> =>
+    reply(null, await answer(call));
 
 const server = new Server();
 server.addService(LanguageRuntimeService, {
-  getPluginInfo: answer(new PluginInfo()),
-  getRequiredPlugins: answer(new GetRequiredPluginsResponse()),
-  run,
+  getPluginInfo: unary(() => new PluginInfo()),
+  getRequiredPlugins: unary<GetRequiredPluginsRequest, GetRequiredPluginsResponse>(({ request }) =>
+    pluginsFor(request),
+  ),
+  run: unary<RunRequest, RunResponse>((call) =>
+    run(call).catch((error: Error) => new RunResponse().setError(error.message)),
+  ),
 });
 server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (error, port) => {
   if (error) throw error;
@@ -70,8 +63,4 @@ server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (error, port
 
 // Plugins have process groups of their own, so nothing ends this one when the engine is killed.
 const enginePid = process.ppid;
-setInterval(() => {
-  if (process.ppid === enginePid) return;
-  for (const program of programs) program.kill("SIGKILL");
-  process.exit(1);
-}, 200);
+setInterval(() => process.ppid !== enginePid && programs.size === 0 && process.exit(1), 200);

@@ -1,13 +1,18 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 
+/** The folder of the SDK that a program in `directory` loads. As in Pulumi's own plugins, no other copy will do. */
+export function locateSdk(directory: string): string {
+  return dirname(require.resolve("@pulumi/pulumi/package.json", { paths: [directory] }));
+}
+
 /**
- * Runs one of the SDK's own programs: the project's copy, else the one that firesteel was installed with.
+ * Runs one of the SDK's own programs, for the Pulumi program in the working directory.
  * @param seldomUsed files of the SDK that export only functions, to be loaded at the first call. They bring in
  * TypeScript's compiler and npm's resolver, which take longer to load than all the rest.
  */
 export function runSdk(program: string, seldomUsed: readonly string[]): void {
-  const sdk = dirname(require.resolve("@pulumi/pulumi/package.json", { paths: [process.cwd(), __dirname] }));
+  const sdk = locateSdk(process.cwd());
   for (const file of seldomUsed.map((name) => join(sdk, name)).filter((path) => existsSync(path))) defer(file);
   require(join(sdk, program));
 }

@@ -16,8 +16,8 @@ export const ONE_RESOURCE = `
 /** A Pulumi project `name` in `directory` that can import `firesteel` and the SDK. */
 export function writeProject(directory, name, files) {
   const project = { name, main: "index.js", runtime: { name: "nodejs", options: { typescript: false } } };
-  writeFiles(directory, { "Pulumi.yaml": project, "package.json": {}, "node_modules/.keep": "", ...files });
-  symlinkSync(join(ROOT, "node_modules/@pulumi"), join(directory, "node_modules/@pulumi"));
+  writeFiles(directory, { "Pulumi.yaml": project, "package.json": {}, "node_modules/@pulumi/.keep": "", ...files });
+  symlinkSync(join(ROOT, "node_modules/@pulumi/pulumi"), join(directory, "node_modules/@pulumi/pulumi"));
   symlinkSync(ROOT, join(directory, "node_modules/firesteel"));
   return directory;
 }
