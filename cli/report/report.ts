@@ -1,5 +1,6 @@
 // What a reviewer or a script is told of an edit. `--json` prints a Report, so its fields are only ever added to.
 import type { NodePlan } from "../../components/plan/records.js";
+import { uncheckedNodeOf } from "../../components/plan/unchecked.js";
 import type { Role } from "../../components/spec/model.js";
 import { clusterDiffs, nodeChanges, type SharedDiff, share } from "./changes.js";
 import type { Edit, NodeEdit, OtherResource } from "./edit.js";
@@ -25,6 +26,8 @@ export interface Report {
   readonly errors: readonly string[];
   readonly losses: readonly string[];
   readonly notes: readonly string[];
+  /** The names of the nodes whose machine or boot profile a refresh could not read. */
+  readonly unchecked: readonly string[];
   /** Those that the edit touches, in rollout order. */
   readonly nodes: readonly NodeReport[];
   /** The names of the secrets whose values change. */
@@ -76,6 +79,7 @@ export function buildReport(edit: Edit): Report {
     errors: [...new Set(edit.errors)],
     losses: edit.losses,
     notes: mergeByNode(edit.notes),
+    unchecked: [...new Set(edit.notes.flatMap((note) => uncheckedNodeOf(note) ?? []))].sort(compare),
     nodes,
     secrets: [...new Set([...edit.secrets, ...nodes.flatMap(({ secrets }) => secrets ?? [])])].sort(),
     diffs: [...clusterDiffs(edit), ...share(touched)].sort((a, b) => Number(a.isNew) - Number(b.isNew)),

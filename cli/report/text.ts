@@ -3,7 +3,8 @@
 
 /** Line ends, control characters, and the invisible ones that reorder text. */
 const UNPRINTABLE = /(?!\t)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
-const PLAIN_WORD = /^["(]*(?!www\.|gh-\d)[a-z\d]+([.'/-][a-z\d]+)*[%"),.;:]*$/i;
+const PLAIN_WORD = /^(?!www\.|gh-\d)[a-z\d]+([.'/-][a-z\d]+)*%?$/i;
+const SIGN = /^([-+=/&%<>–—…→]|[-=]>|[<>]=)$/;
 const LONGEST_LINE = 1000;
 
 /** One line of bounded length, in which every character can be seen. */
@@ -26,16 +27,33 @@ export function code(text: string): string {
   return ticks + padding + line + padding + ticks;
 }
 
-/** A sentence that may hold users' text. What it puts between backticks stays code. */
+const occurrences = (text: string, mark: string): number => text.split(mark).length - 1;
+
+/** A word's opening punctuation, its core and its closing punctuation. The core keeps the pairs that it holds. */
+function peel(word: string): [opening: string, core: string, closing: string] {
+  const [, opening = "", middle = "", closing = ""] = /^(["'(]*)(.*?)(["'),.;:!?]*)$/.exec(word) ?? [];
+  const isOpen = (core: string): boolean =>
+    occurrences(core, "(") > occurrences(core, ")") || (occurrences(core, '"') % 2 === 1 && closing.includes('"'));
+  // The colons that end an IPv6 prefix are part of it.
+  let kept = closing.startsWith("::") ? 2 : 0;
+  while (/["')]/.test(closing[kept] ?? "") && !middle.startsWith("`") && isOpen(middle + closing.slice(0, kept)))
+    kept++;
+  return [opening, middle + closing.slice(0, kept), closing.slice(kept)];
+}
+
+function marked(word: string, index: number): string {
+  const [opening, core, closing] = peel(word);
+  // At the start of a line, a number or a sign would begin a list or a quotation.
+  const isPlain =
+    index === 0 ? PLAIN_WORD.test(core) && !/^\d+[.)]$/.test(word) : PLAIN_WORD.test(core) || SIGN.test(core);
+  if (isPlain || core === "") return word;
+  return opening + code(/^`([^`]+)`$/.exec(core)?.[1] ?? core) + closing;
+}
+
+/** A sentence that may hold users' text. What it puts between backticks stays code, and its punctuation stays outside. */
 export function prose(text: string): string {
-  const words = visible(text.trim().replace(/\s+/g, " ")).match(/`[^`]+`[),.;:]*(?= |$)|[^ ]+/g) ?? [];
-  const marked = words.map((word, index) => {
-    const opensList = index === 0 && /^\d+[.)]$/.test(word);
-    if (PLAIN_WORD.test(word) && !opensList) return word;
-    const [, quoted, bare, punctuation = ""] = /^(?:`([^`]+)`|(.+?))([,.;:]?|(?<=`)[),.;:]*)$/.exec(word) ?? [];
-    return code(quoted ?? bare ?? word) + punctuation;
-  });
-  return marked.join(" ");
+  const words = visible(text.trim().replace(/\s+/g, " ")).match(/["'(]*`[^`]+`["'),.;:!?]*(?= |$)|[^ ]+/g) ?? [];
+  return words.map(marked).join(" ");
 }
 
 /** `lines` must have been through `visible`. */

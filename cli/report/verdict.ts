@@ -9,12 +9,16 @@ export type Level = (typeof LEVELS)[number];
 
 export const isRefusal = (error: string): boolean => error.startsWith("refused: ");
 
-/** The gravest thing in a report; undefined where nothing changes. */
-export function levelOf({ errors, losses, nodes, diffs, secrets, others }: Facts): Level | undefined {
+const hasChanges = ({ losses, nodes, diffs, secrets, others }: Facts): boolean =>
+  [losses, nodes, diffs, secrets, others].some(({ length }) => length > 0);
+
+/** The gravest thing in a report; undefined where nothing changes. A node that was not checked may have changed. */
+export function levelOf(facts: Facts): Level | undefined {
+  const { errors, losses, nodes, unchecked } = facts;
   if (errors.length > 0) return "error";
   if (losses.length > 0 || nodes.some(({ wipes }) => wipes)) return "wipe";
   if (nodes.some(({ reboots }) => reboots)) return "reboot";
-  return [nodes, diffs, secrets, others].some(({ length }) => length > 0) ? "change" : undefined;
+  return hasChanges(facts) || unchecked.length > 0 ? "change" : undefined;
 }
 
 /** How many can be down together: control planes go singly and first, then all groups of workers side by side. */
@@ -32,11 +36,12 @@ function pace(rebooting: readonly NodeReport[]): string {
 
 /** Such as "3 nodes reboot, one at a time; nothing is wiped". It holds none of the user's text. */
 export function verdictOf(facts: Facts): string {
-  const { errors, losses, nodes, secrets, others } = facts;
+  const { errors, losses, nodes, secrets, others, unchecked } = facts;
   if (errors.length > 0) {
     return errors.some(isRefusal) ? "Refused: this cannot be applied as it is" : "The preview failed";
   }
-  if (!levelOf(facts)) return "No changes";
+  const unknown = unchecked.length > 0 && `${count(unchecked.length, "node")} could not be checked`;
+  if (!hasChanges(facts)) return unknown ? `${unknown}; no changes elsewhere` : "No changes";
   const clause = ({ length }: readonly unknown[], one: string, many: string, noun = "node"): string | false =>
     length > 0 && `${count(length, noun)} ${length === 1 ? one : many}`;
   const wiped = nodes.filter(({ wipes }) => wipes);
@@ -54,6 +59,7 @@ export function verdictOf(facts: Facts): string {
     clause(running("removal"), "is removed", "are removed"),
   ].filter(Boolean);
   const clauses = [
+    unknown,
     losses.length > 0 && "the cluster's secrets are lost",
     ...(ofMachines.length > 0 ? ofMachines : ["no machine is touched"]),
     clause(secrets, "changes", "change", "secret"),

@@ -1,10 +1,12 @@
 // What the boot server answers to one machine's MACs.
+
 import type { dynamic } from "@pulumi/pulumi";
 import { isReinstall } from "../../components/plan/consequence.js";
 import { digestOf } from "../../components/plan/digest.js";
 import { type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
 import { planNotes } from "../../components/plan/refusals.js";
 import { rendererFor } from "../../components/plan/renderers.js";
+import { notChecked } from "../../components/plan/unchecked.js";
 import { secretNames } from "../../components/spec/references.js";
 import type { BootEntry } from "../../components/spec/renderer.js";
 import type { BootProfile, StoreSettings } from "../boot/profiles.js";
@@ -166,7 +168,7 @@ export const bootProfileProvider: dynamic.ResourceProvider<Inputs, Outputs> = {
       if (drift) reporter.warn(`${outputs.name}: its boot profile ${drift}; "pulumi up" writes it again`);
       return { id, props: defined({ ...outputs, drift }) };
     } catch (error) {
-      reporter.warn(`${outputs.name}: its boot profile could not be read (${messageOf(error)})`);
+      reporter.warn(`${outputs.name}: ${notChecked(`its boot profile could not be read (${messageOf(error)})`)}`);
       // A file that is damaged is written again; a store that is away says nothing about the profile.
       const { BrokenData } = await import("../boot/records.js");
       return { id, props: error instanceof BrokenData ? { ...outputs, drift: "is damaged" } : outputs };

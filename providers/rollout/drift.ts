@@ -1,4 +1,5 @@
 import type { NodeRecord } from "../../components/plan/records.js";
+import { notChecked } from "../../components/plan/unchecked.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { briefly, messageOf, type Operation, persist } from "../wait.js";
 import type { StoredAccess } from "./destroy.js";
@@ -56,7 +57,9 @@ export function findDrift(
     };
     return persist(quick, "it to answer", look).catch((error: unknown) => {
       operation.warn(
-        `it is unreachable, and stays in the state as it is (${/last state: (.*)\);/.exec(messageOf(error))?.[1] ?? messageOf(error)})`,
+        notChecked(
+          `it is unreachable, and stays in the state as it is (${/last state: (.*)\);/.exec(messageOf(error))?.[1] ?? messageOf(error)})`,
+        ),
       );
       return undefined;
     });

@@ -1,6 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { markerOf } from "../../../cli/github/post.js";
+import { prose } from "../../../cli/report/text.js";
+import { levelOf } from "../../../cli/report/verdict.js";
+import { notChecked } from "../../../components/plan/unchecked.js";
+import { operationOn } from "../../../providers/rollout/fleet.js";
 import { CREATE, comment, LIVE, node, REBOOT, report, toHtml, WIPE } from "./edits.js";
 
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));
@@ -23,6 +27,30 @@ test.each([
 test("no change is one line", () => {
   expect(comment({ nodes: [node("w1", { consequence: "nothing", summary: "" })] })).toBe("`prod`: No changes.\n");
 });
+
+test("a node that a refresh could not read heads the report, and counts as a change", () => {
+  const warnings = [];
+  const machine = { name: "w2", addresses: ["192.0.2.22"], dial: "127.0.0.1:1" };
+  operationOn(machine, 0, { warn: (text) => warnings.push(text) }).warn(notChecked("it is down"));
+  const notes = [...warnings, `w4: ${notChecked("no store")}`, "w3: is paused"];
+  expect(comment({ notes })).toMatch(/^### `prod`: 2 nodes could not be checked; no changes elsewhere\n/);
+  expect([report({ notes }).unchecked, levelOf(report({ notes }))]).toEqual([["w2", "w4"], "change"]);
+  expect(report({ notes, nodes: [node("w1", WIPE)] }).verdict).toBe("2 nodes could not be checked; 1 node is wiped");
+  expect(levelOf(report({ notes: ["w3: is paused"] }))).toBeUndefined();
+});
+
+test.each([
+  ["w2 (127.0.0.1:5000): down", "w2 (`127.0.0.1:5000`): down"],
+  ['run "pulumi preview --diff".', 'run "pulumi preview `--diff`".'],
+  ['set "protect: false" or "a_b"', 'set "protect: false" or "`a_b`"'],
+  ["(connect ECONNREFUSED [::1]:22)", "(connect ECONNREFUSED `[::1]:22`)"],
+  ["run (`pulumi up`), then", "run (`pulumi up`), then"],
+  ["did you mean 'w_1'? Yes!", "did you mean '`w_1`'? Yes!"],
+  ["a - b -> c / d ... ( e ) : f", "a - b -> c / d ... ( e ) : f"],
+  ['(of f(x)), a["b"], k="v".', '(of `f(x)`), `a["b"]`, `k="v"`.'],
+  ["in fd00::, at 50%.", "in `fd00::`, at 50%."],
+  ["- first", "`-` first"],
+])("a sentence's punctuation stays out of code: %s", (text, markdown) => expect(prose(text)).toBe(markdown));
 
 test("nodes stand in rollout order: control planes first, and last to be removed", () => {
   const nodes = [node("cp9", WIPE), node("w9", WIPE), node("w10", LIVE), node("w2", CREATE), node("cp1", REBOOT)];
@@ -139,6 +167,7 @@ describe("users' text", () => {
     ],
     ...["1.", "@octocat", "#12", "GH-12", ":tada:", "<img src=x>", "</details>", "<!--", "[a](b)", "![a](b)", "[^1]"],
     ...["www.a.example", "https://a.example", "a@b.example", "&lt;", "$x$", "---", "===", "a", "(", ")", '"', ";", "."],
+    ...["!", "?", "'", ":", "::", "<", "+", "=", "&", "-", "->"],
   ];
 
   test("makes no markup, mention or link, by a real Markdown renderer", () => {
@@ -150,7 +179,7 @@ describe("users' text", () => {
         expect(tags(html)).toBe(expected);
         expect(html).not.toMatch(/@|#\d|\bGH-\d|:\w+:|\$|\u202e/);
       }),
-      { seed: 7, numRuns: 200, examples: pieces.map((piece) => [piece]) },
+      { seed: 7, numRuns: 400, examples: pieces.map((piece) => [piece]) },
     );
   });
 
