@@ -6,3 +6,6 @@ runtime:
     typescript: false
 main: program.js
 stackConfigDir: stacks
+plugins:
+  providers:
+    - { name: command, path: templates/plugins }

@@ -6,3 +6,7 @@ runtime:
     typescript: false
 main: index.js
 stackConfigDir: stacks
+# Without this, Pulumi wants the plugin of the hooks at every run, and downloads it for a stack that has none.
+plugins:
+  providers:
+    - { name: command, path: plugins }

@@ -5,7 +5,7 @@ import semver from "semver";
 import { tryPulumi } from "../stack.js";
 import { type Finding, fault, note, ok } from "./finding.js";
 
-const OLDEST_TESTED = "3.125.0";
+const LEAST_VERSION = "3.125.0";
 
 interface About {
   readonly cliAbout?: { readonly version?: string };
@@ -31,14 +31,18 @@ async function askPulumi(): Promise<About> {
   }
 }
 
+function judgeVersion(version: semver.SemVer | null): Finding {
+  if (!version) return note("Pulumi", `its version is unknown; firesteel needs ${LEAST_VERSION} or later`);
+  return semver.gte(version, LEAST_VERSION)
+    ? ok("Pulumi", `v${version}`)
+    : fault("Pulumi", `v${version} is too old`, `install ${LEAST_VERSION} or later`);
+}
+
 export async function checkPulumi(): Promise<Finding[]> {
   const about = await askPulumi().catch(() => undefined);
   if (!about) return [fault("Pulumi", '"pulumi about" cannot be run', "install the Pulumi CLI and put it on PATH")];
-  const version = semver.coerce(about.cliAbout?.version);
   return [
-    version && semver.gte(version, OLDEST_TESTED)
-      ? ok("Pulumi", `v${version}`)
-      : note("Pulumi", `its version is ${version ?? "unknown"}; the oldest that is tested is ${OLDEST_TESTED}`),
+    judgeVersion(semver.coerce(about.cliAbout?.version)),
     about.backend
       ? ok("Pulumi login", "logged in")
       : fault("Pulumi login", "no backend answers", 'run "pulumi login", or "pulumi login --local"'),

@@ -3,9 +3,12 @@ import { basename, dirname, join } from "node:path";
 import { loadCluster } from "../../components/spec/load.js";
 import type { Os } from "../../components/spec/model.js";
 import type { Problems } from "../../components/spec/problems.js";
+import { PROJECT_FILES } from "../../components/spec/project.js";
 import { dependencyOn, PACKAGE_ROOT, readManifest, sdkRange } from "./dependency.js";
 
 const WORKFLOW = ".github/workflows/firesteel.yaml";
+const TYPESCRIPT = "^5.9.3";
+const LAUNCHER = "plugins/pulumi-resource-command";
 
 function template(name: string, values: Record<string, unknown> = {}): string {
   const text = readFileSync(join(PACKAGE_ROOT, "templates", name), "utf8");
@@ -27,7 +30,7 @@ export class Project {
 
   constructor(readonly directory: string) {
     mkdirSync(directory, { recursive: true });
-    this.isNew = !["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"].some((file) => this.has(file));
+    this.isNew = !PROJECT_FILES.some((file) => this.has(file));
   }
 
   get stacks(): string[] {
@@ -41,15 +44,20 @@ export class Project {
     if (this.isNew) this.add("Pulumi.yaml", template("Pulumi.yaml", { NAME: name }));
     // A project of the user's own making may have its program elsewhere.
     if (/^main: index\.js\s*$/m.test(this.read("Pulumi.yaml"))) this.add("index.js", template("index.js"));
+    if (/name: command,?\s+path: plugins\b/.test(this.read("Pulumi.yaml")))
+      this.add(LAUNCHER, template(LAUNCHER), 0o755);
     this.addGitignore();
     if (this.has("package.json") && (!this.isNew || this.dependsOnFiresteel())) return;
 
     const { spec, vendored } = dependencyOn(PACKAGE_ROOT, realpathSync(this.directory));
     if (vendored) this.add(vendored.path, vendored.bytes);
     if (this.has("package.json")) this.advice.push(`Add to the dependencies in package.json: "firesteel": "${spec}"`);
+    else this.add("pnpm-workspace.yaml", template("pnpm-workspace.yaml"));
     const dependencies = { "@pulumi/pulumi": sdkRange(), firesteel: spec };
+    // Without a compiler in the project, Pulumi takes its own, which is too old to read firesteel's types.
+    const devDependencies = { typescript: TYPESCRIPT };
     // npm refuses to install a package into a project of the same name.
-    const manifest = { name: name === "firesteel" ? "cluster" : name, private: true, dependencies };
+    const manifest = { name: name === "firesteel" ? "cluster" : name, private: true, dependencies, devDependencies };
     this.add("package.json", `${JSON.stringify(manifest, null, 2)}\n`);
   }
 
@@ -104,11 +112,11 @@ export class Project {
     return this.has(folder) ? readdirSync(join(this.directory, folder)).sort() : [];
   }
 
-  private add(file: string, contents: string | Buffer): void {
+  private add(file: string, contents: string | Buffer, mode = 0o666): void {
     if (this.has(file)) return;
     const path = join(this.directory, file);
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, contents, { flag: "wx" });
+    writeFileSync(path, contents, { flag: "wx", mode });
     this.created.push(path);
   }
 }

@@ -30,7 +30,11 @@ describe("Pulumi", () => {
   test("that is old, logged out and without its language host", async () => {
     fakePulumi({ about: { cliAbout: { version: "3.99.0" }, backend: null, errors: ["no language plugin found"] } });
     expect(await linesOf(checkPulumi())).toEqual(
-      like(/^note Pulumi: its version is 3.99.0/, /^fault .*"pulumi login"/, /^fault .*pulumi-language-nodejs/),
+      like(
+        /^fault Pulumi: v3.99.0 is too old; install 3.125.0/,
+        /^fault .*"pulumi login"/,
+        /^fault .*pulumi-language-nodejs/,
+      ),
     );
   });
 

@@ -29,13 +29,23 @@ describe("firesteel init", () => {
     expect((await init(directory)).status).toBe(0);
     const files = contents(directory);
     expect(Object.keys(files)).toEqual([
-      ...[".gitignore", "Pulumi.yaml", "index.js", "package.json", "stacks/dev/cluster.yaml"],
+      ...[".gitignore", "Pulumi.yaml", "index.js", "package.json"],
+      ...["plugins/pulumi-resource-command", "pnpm-workspace.yaml", "stacks/dev/cluster.yaml"],
       ...["controlPlane", "cp1", "global", "w1", "worker"].map((stem) => `stacks/dev/patches/${stem}.yaml`),
     ]);
     expect(parse(files["Pulumi.yaml"]).name).toBe("my-racks");
     expect(parse(files["stacks/dev/cluster.yaml"]).talos.contract).toBe("v1.12");
     const spec = JSON.parse(files["package.json"]).dependencies.firesteel;
     expect(resolve(realpathSync(directory), spec.replace("file:", ""))).toBe(resolve(ROOT));
+  });
+
+  test("tells pnpm about every install script that the package brings", async () => {
+    const directory = scratch();
+    await init(directory);
+    const scripted = Object.entries(JSON.parse(readFileSync(`${ROOT}package-lock.json`, "utf8")).packages)
+      .filter(([path, { hasInstallScript, dev }]) => path && hasInstallScript && !dev)
+      .map(([path]) => [path.split("node_modules/").at(-1), false]);
+    expect(parse(contents(directory)["pnpm-workspace.yaml"]).allowBuilds).toEqual(Object.fromEntries(scripted));
   });
 
   test("run again after adding a node, creates that node's empty patch file and changes nothing else", async () => {

@@ -1,0 +1,6 @@
+# pnpm refuses to install until it is told about each install script. firesteel needs none of them.
+allowBuilds:
+  "@pulumi/command": false
+  cpu-features: false
+  protobufjs: false
+  ssh2: false
