@@ -83,18 +83,23 @@ export function writeAssets(spec: ClusterSpec, directory: string): void {
   }
 }
 
-/** For `new Cluster(name, { adjust })` inside a lab. New nodes get machines. */
-export function adjust(spec: ClusterSpec): ClusterSpec {
+/** Has the lab give machines to the new nodes of `inventory`, and say where everything is. */
+export function admit(spec: ClusterSpec, inventory: object): Redirection {
   // The lab's `pulumi` warns too, but the same startup files may have put another before it on PATH.
   warnOfOtherBackend();
-  const input = JSON.stringify(inventoryOf(spec));
+  const input = JSON.stringify(inventory);
   const options = { input, encoding: "utf8", maxBuffer: 2 ** 28 } as const;
   const { status, stdout, stderr } = spawnSync(process.execPath, [join(__dirname, "admit.js")], options);
   if (status !== 0) throw new UserError(stderr);
-  const to = JSON.parse(stdout) as Redirection;
   for (const { name, url } of spec.kubernetes.manifests) {
     if (url) console.error(`warning: the lab fetches nothing, so the manifest ${name} is left out`);
   }
+  return JSON.parse(stdout) as Redirection;
+}
+
+/** For `new Cluster(name, { adjust })` inside a lab. New nodes get machines. */
+export function adjust(spec: ClusterSpec): ClusterSpec {
+  const to = admit(spec, inventoryOf(spec));
   const adjusted = redirect(spec, to);
   writeAssets(adjusted, to.assets);
   return adjusted;

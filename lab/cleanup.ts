@@ -1,9 +1,12 @@
 // Ends what a lab has started. Pulumi gives each plugin a process group of its own, so they are known by the lab's
 // variable in their environment, which only Linux shows. Elsewhere they end by themselves once their engine is gone.
 import { spawn } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { packageRoot } from "./project.js";
 
 /** @returns whether the process was one of the lab's */
 function killIfInLab(pid: string, directory: string): boolean {
@@ -24,7 +27,8 @@ export async function cleanUp(directory: string): Promise<void> {
 }
 
 /** Starts a shell that cleans up if this process is killed. @returns what dismisses it */
-export function watchOver(directory: string, compiledSelf: string): () => Promise<void> {
+function watchOver(directory: string): () => Promise<void> {
+  const compiledSelf = join(packageRoot(), "dist/lab/cleanup.js");
   const script = `require(process.argv[1]).cleanUp(process.argv[2])`;
   const args = ["-c", 'read -r line || exec "$@"', "sh", process.execPath, "-e", script, compiledSelf, directory];
   const watcher = spawn("/bin/sh", args, { detached: true, stdio: ["pipe", "ignore", "ignore"] });
@@ -37,4 +41,12 @@ export function watchOver(directory: string, compiledSelf: string): () => Promis
     watcher.stdin.end("done\n");
     return ended;
   };
+}
+
+/** A lab's folder. It goes, with every process of the lab, at `remove` or when this process is killed. */
+export function makeLabDirectory(): { directory: string; remove(): Promise<void> } {
+  const directory = realpathSync(mkdtempSync(join(tmpdir(), "firesteel-lab-")));
+  const dismiss = watchOver(directory);
+  let removal: Promise<void> | undefined;
+  return { directory, remove: () => (removal ??= cleanUp(directory).then(dismiss)) };
 }

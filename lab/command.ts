@@ -32,3 +32,10 @@ export async function runCommand(
     });
   });
 }
+
+/** With no words, that is the user's shell. */
+export function runUsersCommand(words: readonly string[], env: Readonly<Record<string, string>>): Promise<number> {
+  if (words.length > 0) return runCommand(words, env);
+  console.error("Try `pulumi up`, then `firesteel lab machines`. `exit` ends the lab.");
+  return runCommand([process.env.SHELL || "/bin/sh"], env);
+}

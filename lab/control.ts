@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import type { NodeSpec } from "../components/spec/model.js";
 import { UserError } from "../components/spec/problems.js";
 import { messageOf } from "../providers/wait.js";
 import type { Fault } from "./core/faults.js";
@@ -20,8 +21,8 @@ export interface Inventory extends ClusterSummary {
 /** Where everything that the file names is in the lab. */
 export interface Redirection {
   /** In the order of the inventory's nodes. */
-  readonly nodes: readonly { readonly dial: string; readonly maintenanceAddress?: string | undefined }[];
-  readonly kubernetes: string;
+  readonly nodes: readonly Partial<NodeSpec>[];
+  readonly kubernetes: string | undefined;
   readonly bootUrl: string;
   readonly store: string;
   readonly assets: string;
@@ -43,14 +44,16 @@ export interface MachineRow {
   readonly state: string;
 }
 
-export interface Control {
-  admit(inventory: Inventory): Promise<Redirection>;
+export interface Control<Admitted = Inventory> {
+  admit(inventory: Admitted): Promise<Redirection>;
   fault(fault: { node: string; kind: Fault }): Promise<void>;
   machines(nothing: null): Promise<MachineRow[]>;
 }
 
 /** Its `url` has a random part, which keeps the host's other users out. */
-export async function serveControl(control: Control): Promise<{ url: string; close(): void }> {
+export async function serveControl<Admitted = Inventory>(
+  control: Control<Admitted>,
+): Promise<{ url: string; close(): void }> {
   const key = randomUUID();
   const server = createServer(async (incoming, response) => {
     const [, given, name] = incoming.url?.split("/") ?? [];

@@ -1,22 +1,18 @@
 // A lab: simulated machines for a cluster file, and a Pulumi project that runs against them.
-import { mkdtempSync, realpathSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import pLimit from "p-limit";
-import { buildCluster } from "../components/plan/build.js";
-import { loadCluster } from "../components/spec/load.js";
-import type { ClusterSpec } from "../components/spec/model.js";
-import { didYouMean, Problems, UserError } from "../components/spec/problems.js";
 import { splitHostPort } from "../components/spec/values.js";
 import { inventoryOf } from "./adjust.js";
-import { cleanUp, watchOver } from "./cleanup.js";
+import { makeLabDirectory } from "./cleanup.js";
+import { runUsersCommand } from "./command.js";
 import { type Inventory, type MachineRow, type Redirection, serveControl } from "./control.js";
 import { checkFault, type Fault } from "./core/faults.js";
 import { Journal, type JournalEntry } from "./core/journal.js";
 import type { Machine } from "./core/machine.js";
 import { World } from "./core/world.js";
-import { initStack, packageRoot, writeProject } from "./project.js";
-import { type Services, startServices } from "./services.js";
+import { load, machineNamed } from "./load.js";
+import { initStack, writeProject } from "./project.js";
+import { labEnvironment, type Services, startServices } from "./services.js";
 import { labSystems } from "./systems.js";
 
 export interface LabOptions {
@@ -30,15 +26,6 @@ export interface LabOptions {
   readonly timeoutMs?: number | undefined;
   /** False leaves out the Pulumi project, for a caller that talks to the machines itself. @default true */
   readonly pulumi?: boolean | undefined;
-}
-
-function load(file: string): ClusterSpec {
-  const problems = new Problems();
-  const spec = loadCluster(file, problems);
-  // Rendering adds its own faults, so that all are reported at once.
-  if (spec && problems.errorCount > 0) buildCluster(spec, problems);
-  problems.throwIfErrors();
-  return spec as ClusterSpec;
 }
 
 export class Lab {
@@ -56,16 +43,10 @@ export class Lab {
     journal: Journal,
     readonly close: () => Promise<void>,
   ) {
-    const { bootUrl, store, factory, snapshots } = services.locations;
+    const { bootUrl } = services.locations;
     this.file = resolve(options.file);
     this.world = new World({ journal, bootUrl, factory: services.factory, systems: labSystems() });
-    this.env = {
-      FIRESTEEL_LAB: directory,
-      FIRESTEEL_LAB_BOOT_URL: bootUrl,
-      FIRESTEEL_LAB_STORE: store,
-      FIRESTEEL_LAB_FACTORY: factory,
-      FIRESTEEL_LAB_SNAPSHOTS: snapshots,
-    };
+    this.env = labEnvironment(directory, services.locations);
   }
 
   get journal(): readonly JournalEntry[] {
@@ -85,14 +66,7 @@ export class Lab {
   }
 
   machine(name: string): Machine {
-    const { machines } = this.world;
-    const found = machines.findLast((machine) => machine.name === name);
-    if (found) return found;
-    const hint = didYouMean(
-      name,
-      machines.map((machine) => machine.name),
-    );
-    throw new UserError(`the lab has no node ${name}; ${hint ?? `name one of ${this.options.file}`}`);
+    return machineNamed(this.world.machines, name, this.options.file);
   }
 
   /** A machine's endpoint is where it answers now, else where the file expects it. */
@@ -143,13 +117,10 @@ export class Lab {
 export async function startLab(options: LabOptions): Promise<Lab> {
   const inventory = inventoryOf(load(options.file));
   const journal = new Journal(options.journal);
-  const directory = realpathSync(mkdtempSync(join(tmpdir(), "firesteel-lab-")));
-  const undo: (() => unknown)[] = [
-    () => journal.close(),
-    watchOver(directory, join(packageRoot(), "dist/lab/cleanup.js")),
-  ];
+  const { directory, remove } = makeLabDirectory();
+  const undo: (() => unknown)[] = [() => journal.close()];
   const close = async () => {
-    if (undo.length > 0) await cleanUp(directory);
+    await remove();
     for (const step of undo.splice(0).reverse()) await step();
   };
   try {
@@ -172,4 +143,12 @@ export async function startLab(options: LabOptions): Promise<Lab> {
     await close();
     throw error;
   }
+}
+
+/** Runs a command in a new lab. @returns its status */
+export async function runInLab(options: LabOptions, words: readonly string[]): Promise<number> {
+  const lab = await startLab(options);
+  const count = lab.machines().length;
+  console.error(`The lab has ${count} simulated machine${count === 1 ? "" : "s"} for ${options.file}.`);
+  return runUsersCommand(words, lab.env).finally(lab.close);
 }

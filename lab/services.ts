@@ -12,10 +12,19 @@ const BUCKET = { bucket: "lab", accessKeyId: "lab", secretAccessKey: "simulated"
 
 export type Services = Awaited<ReturnType<typeof startServices>>;
 
-export async function startServices(directory: string) {
+export const labEnvironment = (directory: string, locations: Services["locations"]): Record<string, string> => ({
+  FIRESTEEL_LAB: directory,
+  FIRESTEEL_LAB_BOOT_URL: locations.bootUrl,
+  FIRESTEEL_LAB_STORE: locations.store,
+  FIRESTEEL_LAB_FACTORY: locations.factory,
+  FIRESTEEL_LAB_SNAPSHOTS: locations.snapshots,
+});
+
+/** @param bootHost where the boot server listens */
+export async function startServices(directory: string, bootHost = "127.0.0.1") {
   const paths = { dataPath: join(directory, "store"), assetsPath: join(directory, "assets") };
   for (const path of Object.values(paths)) mkdirSync(path);
-  let bootServer = await startBootServer({ ...paths, address: "127.0.0.1:0" });
+  let bootServer = await startBootServer({ ...paths, address: `${bootHost}:0` });
   const factory = new Factory();
   const factoryServer = createServer((request, response) => void factory.handle(request, response));
   await once(factoryServer.listen(0, "127.0.0.1"), "listening");

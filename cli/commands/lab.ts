@@ -1,10 +1,12 @@
-import { type Command, InvalidArgumentError } from "commander";
-import { readDuration } from "../../components/spec/values.js";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { baseUrl, readDuration } from "../../components/spec/values.js";
 import { FAULTS, parseFault } from "../../lab/core/faults.js";
+import type { VmLabOptions } from "../../lab/vm/options.js";
 
 type NodeFault = ReturnType<typeof parseFault>;
 
-interface Options {
+interface Options extends Omit<VmLabOptions, "file"> {
+  vm?: boolean;
   journal?: string;
   fault?: NodeFault[];
   hooks?: boolean;
@@ -25,16 +27,42 @@ function durationArgument(text: string): number {
   return ms;
 }
 
+function urlArgument(text: string): string {
+  const { data } = baseUrl.safeParse(text);
+  if (!data) throw new InvalidArgumentError("write an http:// or https:// URL, such as http://127.0.0.1:5000");
+  return data;
+}
+
+const countArgument =
+  (least: number) =>
+  (text: string): number => {
+    if (!/^\d{1,7}$/.test(text) || Number(text) < least)
+      throw new InvalidArgumentError(`write a whole number, ${least} or more`);
+    return Number(text);
+  };
+
+const vmOptions = (): Option[] => [
+  new Option("--accel <kind>", "how the VMs run (default: kvm where you may use it, else tcg)").choices(["kvm", "tcg"]),
+  new Option("--memory <mib>", "the memory of each VM").argParser(countArgument(256)).default(3072),
+  new Option("--cpus <count>", "the processors of each VM").argParser(countArgument(1)).default(2),
+  new Option("--consoles <dir>", "where each VM's console is kept").default(".firesteel/consoles"),
+  new Option("--factory <url>", "an Image Factory to use in place of the file's").argParser(urlArgument),
+  new Option("--registry-mirror <url>", "a mirror to use in place of every registry").argParser(urlArgument),
+  new Option("--flatcar-mirror <url>", "a server to use in place of Flatcar's").argParser(urlArgument),
+];
+
 const faultList = `Faults:\n${Object.entries(FAULTS)
   .map(([kind, meaning]) => `  ${kind.padEnd(16)}${meaning}`)
   .join("\n")}`;
 
 export function define(command: Command): void {
+  const forVms = vmOptions();
   command
-    .summary("rehearse on simulated machines")
+    .summary("rehearse on simulated machines, or on VMs")
     .description(
       "Starts the boot server and one simulated machine for each node of FILE, and runs CMD with a throwaway Pulumi " +
-        "project for it. Nothing leaves 127.0.0.1. Exits with the status of CMD.",
+        "project for it. Nothing leaves 127.0.0.1. With --vm the machines are QEMU VMs that run the real systems, on a " +
+        "private network. Exits with the status of CMD.",
     )
     .usage("FILE [options] [-- CMD...]")
     .argument("<file>", "the cluster file, read again at each Pulumi run")
@@ -46,24 +74,24 @@ export function define(command: Command): void {
       (text, all: NodeFault[] = []) => [...all, faultArgument(text)],
     )
     .option("--hooks", "run the file's hooks, which are real commands")
-    .option("--timeout <duration>", "cap each group's rollout.timeout (default: 45s)", durationArgument)
+    .option(
+      "--timeout <duration>",
+      "cap each group's rollout.timeout (default: 45s; with --vm, none)",
+      durationArgument,
+    )
+    .option("--vm", "run the real systems in QEMU; the options below are for this")
     .addHelpText(
       "after",
       `\n${faultList}\n\nExample:\n  firesteel lab cluster.yaml --journal journal.jsonl -- pulumi up --yes`,
     )
-    .action(async (file: string, words: string[], { journal, fault, hooks, timeout }: Options) => {
-      const { startLab } = await import("../../lab/index.js");
-      const { runCommand } = await import("../../lab/command.js");
-      const lab = await startLab({ file, journal, faults: fault, hooks, timeoutMs: timeout });
-      const count = lab.machines().length;
-      console.error(`The lab has ${count} simulated machine${count === 1 ? "" : "s"} for ${file}.`);
-      if (words.length === 0) console.error("Try `pulumi up`, then `firesteel lab machines`. `exit` ends the lab.");
-      try {
-        process.exitCode = await runCommand(words.length > 0 ? words : [process.env.SHELL || "/bin/sh"], lab.env);
-      } finally {
-        await lab.close();
-      }
+    .action(async (file: string, words: string[], { vm, fault, timeout, ...rest }: Options) => {
+      const options = { ...rest, file, faults: fault, timeoutMs: timeout };
+      const stray = forVms.find((option) => command.getOptionValueSource(option.attributeName()) === "cli");
+      if (stray && !vm) command.error(`error: ${stray.long} needs --vm`);
+      const { runInLab } = await (vm ? import("../../lab/vm/index.js") : import("../../lab/index.js"));
+      process.exitCode = await runInLab(options, words);
     });
+  for (const option of forVms) command.addOption(option);
 
   command
     .command("fault")

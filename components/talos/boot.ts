@@ -75,6 +75,7 @@ export function bootEntry(
     `initrd=${files[1]}`,
     ...usualArgs(minorOf(node.osVersion)).filter((arg) => !dropped.includes(arg.split("=")[0] ?? "")),
     ...node.kernelArgs.filter((arg) => !arg.startsWith("-")),
+    ...(node.netbootArgs ?? []),
     ...addressArgs(node, config, patcher.problems),
     ...(served ? [`talos.config=${boot.url}/generic?mac=${node.macs[0]?.replaceAll(":", "-")}`] : []),
   ];

@@ -1,0 +1,59 @@
+// Points a cluster file at a lab of VMs. Its addresses stay as they are, since they are real in the lab's network.
+import type { ClusterSpec, Layer, NodeSpec } from "../../components/spec/model.js";
+import { Problems } from "../../components/spec/problems.js";
+import { fromJson, type JsonObject } from "../../components/spec/tree.js";
+import { get } from "../../components/talos/config.js";
+import { talosRenderer } from "../../components/talos/index.js";
+import { minorOf } from "../../components/talos/versions.js";
+import { admit, redirect } from "../adjust.js";
+import { vmInventoryOf, withCachedInstall } from "./inventory.js";
+import type { VmRedirection } from "./lab.js";
+import type { Fit } from "./machine.js";
+
+const AT = { file: "the lab", line: 0, col: 0 };
+const MIRROR = { apiVersion: "v1alpha1", kind: "RegistryMirrorConfig" };
+
+const layerOf = (...documents: JsonObject[]): Layer => ({
+  at: AT,
+  documents: documents.map((document) => fromJson(document, () => AT)),
+});
+
+/** Puts the lab's mirror in place of the node's own ones, which its VM cannot reach. */
+function mirrorPatches(spec: ClusterSpec, node: NodeSpec, url: string): Layer[] {
+  const config = talosRenderer.render(spec, node, new Problems())?.config ?? {};
+  const names = Object.keys(config).flatMap((id) => /^RegistryMirrorConfig\/(.+)/.exec(id)?.[1] ?? []);
+  const deletions: JsonObject[] = names.map((name) => ({ ...MIRROR, name, $patch: "delete" }));
+  if (get(config, "machine.registries.mirrors")) deletions.push({ machine: { registries: { $patch: "delete" } } });
+  const mirror: JsonObject =
+    minorOf(spec.talos?.contract ?? "") >= 12
+      ? { ...MIRROR, name: "*", endpoints: [{ url }], skipFallback: true }
+      : { machine: { registries: { mirrors: { "*": { endpoints: [url], skipFallback: true } } } } };
+  return [layerOf(...deletions), layerOf(mirror)];
+}
+
+function mirrorSnippet(url: string): Layer {
+  const inline = `[host."${url}"]\ncapabilities = ["pull", "resolve"]\n`;
+  const file = { path: "/etc/containerd/certs.d/_default/hosts.toml", overwrite: true, contents: { inline } };
+  return layerOf({ variant: "flatcar", version: "1.0.0", storage: { files: [file] } });
+}
+
+function onVm(spec: ClusterSpec, node: NodeSpec, { disk, macs }: Fit, to: VmRedirection): Partial<NodeSpec> {
+  return {
+    dial: undefined,
+    maintenanceAddress: node.maintenanceAddress?.replace(/^([\d.]+):\d+$/, "$1"),
+    ...(disk && { installDisk: disk, installDiskSelector: undefined }),
+    ...(macs && !node.networkInterfaces && { macs, interface: undefined }),
+    ...(node.os === "talos"
+      ? { netbootArgs: to.netbootArgs, patches: [...node.patches, ...mirrorPatches(spec, node, to.registry)] }
+      : { snippets: [...node.snippets, mirrorSnippet(to.registry)] }),
+  };
+}
+
+export function redirectToVms(spec: ClusterSpec, to: VmRedirection): ClusterSpec {
+  const nodes = spec.nodes.map((node, index) => onVm(spec, node, to.fits[index] as Fit, to));
+  return withCachedInstall(redirect(spec, { ...to, nodes }));
+}
+
+/** For a `Cluster` inside a lab of VMs. New nodes get machines. */
+export const adjust = (spec: ClusterSpec): ClusterSpec =>
+  redirectToVms(spec, admit(spec, vmInventoryOf(spec)) as VmRedirection);
