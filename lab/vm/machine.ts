@@ -2,14 +2,13 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { appendFileSync, copyFileSync, mkdirSync, truncateSync, writeFileSync } from "node:fs";
+import { appendFileSync, copyFileSync, mkdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { isDeepStrictEqual, stripVTControlCharacters } from "node:util";
+import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../components/spec/problems.js";
 import type { Journal } from "../core/journal.js";
-import { stateAfter } from "./console.js";
+import { followConsole } from "./console.js";
 import type { Host } from "./host.js";
 import type { VmNode } from "./inventory.js";
 import type { Lan } from "./lan.js";
@@ -72,6 +71,7 @@ export class Vm {
     this.folder = join(rack.directory, "vms", String(number));
     mkdirSync(this.folder, { recursive: true });
     this.blankDisk();
+    writeFileSync(this.consoleFile, "");
   }
 
   get name(): string {
@@ -105,21 +105,29 @@ export class Vm {
       lan.addPort(port);
       this.ports.push(port);
     }
+    const consoleFile = this.consoleFile;
+    appendFileSync(consoleFile, "");
     const otherName = this.diskName === "/dev/vda" ? "/dev/sda" : "/dev/vda";
     const args = qemuArgs(host, {
       memory: options.memory,
       cpus: options.cpus,
       uuid: this.uuid,
+      console: consoleFile,
       variables: join(this.folder, "variables"),
       disk: { name: this.hasOtherDisk ? otherName : this.diskName, file: join(this.folder, "disk") },
       links: this.macs.map((mac, index) => ({ mac, port: this.ports[index] as string })),
       iso: this.node.iso && join(assets, this.node.iso),
     });
     // In a process group of its own, so that Ctrl-C stops the command and not the machines.
-    const qemu = spawn(host.qemu, args, { stdio: "pipe", detached: true });
+    const qemu = spawn(host.qemu, args, { stdio: ["ignore", "ignore", "pipe"], detached: true });
     this.qemu = qemu;
     this.show("switched on");
-    createInterface({ input: qemu.stdout }).on("line", (line) => this.read(stripVTControlCharacters(line)));
+    void followConsole(
+      consoleFile,
+      statSync(consoleFile).size,
+      () => this.qemu === qemu,
+      (state) => this.show(state),
+    );
     void Promise.all([once(qemu, "close"), text(qemu.stderr)]).then(([[status], said]) => {
       if (this.qemu !== qemu) return;
       this.qemu = undefined;
@@ -148,16 +156,14 @@ export class Vm {
     if (kind === "blank-disk") this.blankDisk();
   }
 
+  private get consoleFile(): string {
+    return join(this.rack.options.consoles, `${this.name}.log`);
+  }
+
   private blankDisk(): void {
     writeFileSync(join(this.folder, "disk"), "");
     truncateSync(join(this.folder, "disk"), DISK_BYTES);
     copyFileSync(this.rack.host.uefi.variables, join(this.folder, "variables"));
-  }
-
-  private read(line: string): void {
-    appendFileSync(join(this.rack.options.consoles, `${this.name}.log`), `${line}\n`);
-    const state = stateAfter(line);
-    if (state) this.show(state);
   }
 
   private show(state: string): void {

@@ -16,6 +16,8 @@ export interface Hardware {
   readonly memory: number;
   readonly cpus: number;
   readonly uuid: string;
+  /** The file to which its serial console is added. */
+  readonly console: string;
   /** The file of the firmware's variables. */
   readonly variables: string;
   readonly disk: { readonly name: DiskName; readonly file: string };
@@ -33,13 +35,14 @@ export const kernelArgsFor = (accel: Accelerator): string[] => [
 /** In QEMU's options a comma is written twice. */
 const quoted = (path: string): string => path.replaceAll(",", ",,");
 
-/** The serial console is QEMU's standard output. */
 export function qemuArgs(
   { accel, uefi }: Host,
-  { memory, cpus, uuid, variables, disk, links, iso }: Hardware,
+  { memory, cpus, uuid, console, variables, disk, links, iso }: Hardware,
 ): string[] {
   return [
-    ...["-nodefaults", "-machine", "q35,smm=off", "-accel", accel, "-display", "none", "-serial", "stdio"],
+    ...["-nodefaults", "-machine", "q35,smm=off", "-accel", accel, "-display", "none"],
+    // Straight into the file: through a pipe, the serial port drops what its reader is late for.
+    ...["-chardev", `file,id=console,append=on,path=${quoted(console)}`, "-serial", "chardev:console"],
     // Talos needs x86-64-v2. Programs would use the vector instructions of a newer model, which are slow to emulate.
     ...["-cpu", accel === "kvm" ? "host" : "Westmere", "-smp", String(cpus), "-m", String(memory), "-uuid", uuid],
     ...["-drive", `if=pflash,format=raw,readonly=on,file=${quoted(uefi.code)}`],

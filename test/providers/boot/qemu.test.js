@@ -1,31 +1,13 @@
 // Real firmware, iPXE, dnsmasq and Linux, on a network that exists only inside the test.
-import { spawnSync } from "node:child_process";
-import { chmodSync, copyFileSync, mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { TOOLS_DIRECTORY } from "../../../lab/tools.js";
 import { TO_DISK_AS_PROFILE } from "../../../providers/boot/scripts.js";
 import { cluster, nodes, writeCluster } from "../../support/cluster.js";
 import { scratch, writeFiles } from "../../support/files.js";
-import { judge } from "../../support/judges.js";
+import { canRunVms, dnsmasq, initrd, kernel, ovmf, qemu } from "../../support/qemu.js";
 import { FIRESTEEL, firesteel } from "../../support/run.js";
 import { MATCHBOX, open, profile, start } from "./support.js";
-
-const [qemu, dnsmasq, busybox, cpio, kernel, ovmf, ...others] = [
-  "qemu-system-x86_64",
-  "dnsmasq",
-  "busybox",
-  "cpio",
-  join(TOOLS_DIRECTORY, "kernel/vmlinuz"),
-  "/usr/share/ovmf/OVMF.fd",
-  "/usr/lib/ipxe/snponly.efi",
-  "/usr/lib/ipxe/undionly.kpxe",
-  "/dev/net/tun",
-  "ip",
-].map((name) => judge(name));
-const hasNamespaces = spawnSync("unshare", ["--net", "true"]).status === 0;
-if (!hasNamespaces && process.env.CI) throw new Error("these tests need the right to make a network namespace");
-const canRun = hasNamespaces && [qemu, dnsmasq, busybox, cpio, kernel, ovmf, ...others].every(Boolean);
 
 const MAC = "52:54:00:00:00:01";
 /** Without its last digit, which the BIOS holds back until a timer tick that the halted disk may never let come. */
@@ -37,13 +19,6 @@ function neighbour() {
   const data = cluster({ name: "venus", workers: 0, boot: { url: "http://10.1.0.2:9" } });
   data.groups.control.nodes = nodes("venus", 1, 2);
   return writeCluster(data);
-}
-
-function initrd() {
-  const root = scratch({ init: '#!/busybox sh\n/busybox echo "init runs for $node"\n/busybox sleep 600\n' });
-  copyFileSync(busybox, join(root, "busybox"));
-  chmodSync(join(root, "init"), 0o755);
-  return spawnSync(cpio, ["-o", "-H", "newc"], { cwd: root, input: "init\nbusybox\n", maxBuffer: 2 ** 26 }).stdout;
 }
 
 /** A boot sector that writes to the serial port: `mov dx, 0x3f8`, a `mov al` and an `out` a letter, then a halt. */
@@ -118,7 +93,7 @@ const installer = profile(1, {
   args: ["initrd=initrd", "no_timer_check", "panic=-1", "console=ttyS0", "node=cp1", "nic=${mac:hexhyp}"],
 });
 
-describe.skipIf(!canRun)("a machine in QEMU", { timeout: 900_000 }, () => {
+describe.skipIf(!canRunVms)("a machine in QEMU", { timeout: 900_000 }, () => {
   test("under BIOS, with dnsmasq as the DHCP server, boots its installer, and once installed its disk", async () => {
     const lan = await network();
     await lan.profiles.put(installer, "pending");
