@@ -38,14 +38,14 @@ function canParse(text: string, version: string): boolean {
 export function checkConfig(node: TalosNode, text: string): Config {
   if (node.machine.faults.has("rejects-config"))
     throw invalid("configuration validation failed: the lab's fault rejects-config is set");
-  const faults = validateConfigText(text, node.image.version);
+  // The maintenance mode of up to 1.12 asks for a disk on an installed machine too.
+  const needsDisk = !node.installation || (!node.config && node.minor < 13);
+  const faults = validateConfigText(text, node.image.version, { installed: !needsDisk });
   if (faults.length > 0 && !node.config && node.minor < 13 && !canParse(text, node.image.version)) {
     throw new Error(`failed to parse config: ${faults.join("; ")}`);
   }
   if (faults.length > 0) throw invalid(`configuration validation failed: ${faults.join("; ")}`);
   const config = node.read(text);
-  // The maintenance mode of up to 1.12 asks this of an installed machine too.
-  const needsDisk = !node.installation || (!node.config && node.minor < 13);
   if (needsDisk && selectsNothing(config, node.machine.drives)) {
     const selector = JSON.stringify(dig(config.v1alpha1, "machine.install.diskSelector"));
     throw invalid(`runtime configuration validation failed: no disks matched the expression: ${selector}`);
