@@ -25,7 +25,7 @@ export function prepareEngine(binDirectory: string, projectDirectory: string): v
   writeScript(join(binDirectory, "pulumi"), wrapper(program, realpathSync(plugins), resolve(projectDirectory)));
 }
 
-/** The two plugins that come with Pulumi's own releases, and that conda-forge's build lacks. */
+/** The two plugins of Pulumi's own releases that conda-forge's build lacks, and the one that it would download. */
 function standIns(): Record<string, string> {
   // By way of the package's root, since the sources' folder holds no JavaScript.
   const node = (script: string): string => `node ${quote(resolve(packageRoot(), "dist/lab/engine", script))} "$@"`;
@@ -33,6 +33,7 @@ function standIns(): Record<string, string> {
     "pulumi-language-nodejs": `exec ${node("language-host.js")}`,
     // As in Pulumi's launcher, a shell stays between the engine and the provider, and outlives a killed engine.
     "pulumi-resource-pulumi-nodejs": `${node("dynamic-provider.js")}\nexit $?`,
+    "pulumi-resource-command": `exec ${node("command-plugin.js")}`,
   };
 }
 
