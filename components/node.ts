@@ -1,12 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { BootProfile, Machine } from "../providers/resources.js";
+import { type HookArgs, oneTimeHook, removalHook } from "./hooks.js";
 import type { BuiltNode } from "./plan/build.js";
-import { hookCommand, hookFacts, hookSecrets } from "./plan/hooks.js";
-import { configuredSecrets } from "./source.js";
 import type { Outline } from "./spec/load.js";
-
-/** The output of a hook that has not run yet, because its node is paused. */
-const HELD = "firesteel-paused";
 
 export interface NodeArgs {
   /** The Cluster's resource name. */
@@ -41,32 +37,7 @@ export class Node extends pulumi.ComponentResource {
     const json = (pick: (node: BuiltNode) => unknown): pulumi.Output<string> =>
       built.apply((node) => JSON.stringify(pick(node)));
 
-    const hook = (kind: "powerOn" | "afterReady" | "afterRemove", dependsOn: pulumi.Resource[]): pulumi.Resource[] => {
-      if (hooks[kind] === undefined) return [];
-      // Loaded only here, so that a stack without hooks does not need the plugin.
-      const { local } = require("@pulumi/command") as typeof import("@pulumi/command");
-      const written = built.apply(({ spec }) => spec.hooks[kind] ?? "true");
-      const command = (ifPaused: string, prefix = ""): pulumi.Output<string> =>
-        built.apply(({ spec }) => (spec.paused ? ifPaused : prefix + hookCommand(spec.hooks[kind] ?? "true")));
-      const environment = pulumi
-        .all([built.apply(({ record }) => hookFacts(kind, record)), written])
-        .apply(([facts, text]) => {
-          const secrets = Object.entries(hookSecrets(text, configuredSecrets())).map(([key, value]) => [
-            key,
-            pulumi.secret(value),
-          ]);
-          return pulumi.output({ ...facts, ...Object.fromEntries(secrets) } as Record<string, string>);
-        });
-      // An update runs the hook only where a pause held it back; Pulumi would otherwise run `create` at every edit.
-      const update = command(
-        'printf %s "$PULUMI_COMMAND_STDOUT"',
-        `[ "$PULUMI_COMMAND_STDOUT" = ${HELD} ] || exit 0\n`,
-      );
-      const commands =
-        kind === "afterRemove" ? { delete: command("true") } : { create: command(`printf ${HELD}`), update };
-      const options = { parent: this, dependsOn, additionalSecretOutputs: ["stdout", "stderr"] };
-      return [new local.Command(`${name}-${kind}`, { ...commands, environment, logging: "none" }, options)];
-    };
+    const hookAfter = (...dependsOn: pulumi.Resource[]): HookArgs => ({ name, parent: this, built, dependsOn });
 
     const props = {
       cluster,
@@ -76,15 +47,20 @@ export class Node extends pulumi.ComponentResource {
       entry: json(({ rendered: { boot } }) => boot && { ...boot, assets: boot.assets.map(({ path }) => ({ path })) }),
     };
     const profile = netboot ? [new BootProfile(name, props, { parent: this, dependsOn: [roster] })] : [];
-    this.boot = [...profile, ...hook("powerOn", [roster, ...profile])];
+    const powerOn = hooks.powerOn === undefined ? [] : [oneTimeHook("powerOn", hookAfter(roster, ...profile))];
+    this.boot = [...profile, ...powerOn.map(({ resource }) => resource)];
     // Pulumi deletes a resource before those that it depends on, so `afterRemove` runs once the Machine is gone.
-    const own = [roster, ...this.boot, ...hook("afterRemove", [roster])];
+    const afterRemove = hooks.afterRemove === undefined ? [] : [removalHook(hookAfter(roster))];
+    const own = [roster, ...this.boot, ...powerOn.map(({ runner }) => runner), ...afterRemove];
     this.machine = new Machine(
       name,
       { cluster, node: json(({ record }) => record), config: json(({ rendered }) => rendered.config) },
-      { parent: this, dependsOn: after.then<pulumi.Resource[], never>((others) => [...new Set([...own, ...others])]) },
+      {
+        parent: this,
+        dependsOn: after.then<pulumi.Input<pulumi.Resource>[], never>((others) => [...new Set([...own, ...others])]),
+      },
     );
-    hook("afterReady", [this.machine]);
+    if (hooks.afterReady !== undefined) oneTimeHook("afterReady", hookAfter(this.machine));
     this.address = built.apply(({ record }) => record.addresses[0] as string);
     this.registerOutputs();
   }

@@ -26,7 +26,8 @@ function hookChanges(name: string, old: Side | undefined, now: Side | undefined)
   return (["powerOn", "afterReady", "afterRemove"] as const).flatMap((hook) => {
     const [before, after] = [old?.spec.hooks[hook], now?.spec.hooks[hook]];
     const op = before === undefined ? "create" : after === undefined ? "delete" : "update";
-    return before === after ? [] : [{ op, type: `hooks.${hook}`, name }];
+    // The other two have run, so their resources are never updated.
+    return before === after || (op === "update" && hook !== "afterRemove") ? [] : [{ op, type: `hooks.${hook}`, name }];
   });
 }
 

@@ -11,6 +11,8 @@ export interface BuiltNode {
   readonly spec: NodeSpec;
   readonly rendered: RenderedNode;
   readonly record: NodeRecord;
+  /** Its group's `rollout.timeout`. */
+  readonly timeoutMs: number;
 }
 
 export interface BuiltCluster {
@@ -96,9 +98,11 @@ function settingsOf(spec: ClusterSpec, nodes: readonly BuiltNode[]): ClusterReco
 
 /** Renders every node. The result is to be used only where `problems` has no error. */
 export function buildCluster(spec: ClusterSpec, problems: Problems): BuiltCluster {
+  const timeouts = new Map(spec.groups.map(({ name, timeoutMs }) => [name, timeoutMs]));
   const nodes = spec.nodes.flatMap((node) => {
     const rendered = rendererFor(node.os).render(spec, node, problems);
-    return rendered ? [{ spec: node, rendered, record: recordOf(node, rendered) }] : [];
+    const timeoutMs = timeouts.get(node.group) as number;
+    return rendered ? [{ spec: node, rendered, record: recordOf(node, rendered), timeoutMs }] : [];
   });
   const settings = settingsOf(spec, nodes);
   return {

@@ -3,9 +3,11 @@ import type { HookName } from "../spec/model.js";
 import { secretNames } from "../spec/references.js";
 import type { NodeRecord } from "./records.js";
 
+export const SECRET_PREFIX = "FIRESTEEL_SECRET_";
+
 /** Distinct for distinct names, which may differ only in a character that a variable cannot hold. */
 const secretVariable = (name: string): string =>
-  `FIRESTEEL_SECRET_${name.replace(/[^A-Za-z\d]/g, (character) => `_${character.charCodeAt(0).toString(16)}`)}`;
+  `${SECRET_PREFIX}${name.replace(/[^A-Za-z\d]/g, (character) => `_${character.charCodeAt(0).toString(16)}`)}`;
 
 export function hookCommand(written: string): string {
   return secretNames(written).reduce(

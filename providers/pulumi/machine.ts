@@ -6,6 +6,7 @@ import { hideHosts } from "../../components/plan/hosts-mark.js";
 import { type NodePlan, type NodeRecord, STATE_FORMAT } from "../../components/plan/records.js";
 import { planNotes, sharedIdentity } from "../../components/plan/refusals.js";
 import { UserError } from "../../components/spec/problems.js";
+import { watchHooksOf } from "../hooks/failures.js";
 import { hide } from "../redact.js";
 import { destroyNode, type StoredAccess } from "../rollout/destroy.js";
 import { findDrift } from "../rollout/drift.js";
@@ -90,6 +91,7 @@ async function converge(news: MachineInputs, olds?: MachineOutputs): Promise<Mac
   const { node, config } = stateOf(news);
   const plan = run.plans.get(node.name);
   if (!plan) throw new UserError(WHOLE_CLUSTER);
+  watchHooksOf(node.clusterName);
   if (plan.consequence === "nothing" && (node.paused || !olds?.drift)) {
     const installedWith = news.installedWith ?? olds?.installedWith;
     return defined({
@@ -162,6 +164,7 @@ export const machineProvider: dynamic.ResourceProvider<MachineInputs, MachineOut
   async delete(_, olds) {
     const run = runOf(olds);
     const { node, access } = opened(olds);
+    watchHooksOf(node.clusterName);
     if (!run.isChecked) {
       refuseIfProtected(olds.protect, node.name);
       if (!olds.absent) await destroyNode(node, access, operationOn(node, olds.timeoutMs, reporter), gate);

@@ -9,6 +9,7 @@ import type { Bundle, Clients } from "../../components/spec/bundle.js";
 import { UserError } from "../../components/spec/problems.js";
 import { secretNames } from "../../components/spec/references.js";
 import { engineLog } from "../engine/log.js";
+import { failedHook } from "../hooks/failures.js";
 import { redact } from "../redact.js";
 import { Fleet, type KnownMachine, type Reporter } from "../rollout/fleet.js";
 import { Gate } from "../rollout/gate.js";
@@ -20,7 +21,7 @@ import type { Attempt } from "./attempts.js";
 const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
 export const isKnown = (...values: unknown[]): boolean => !values.includes(UNKNOWN);
 
-export const gate = new Gate();
+export const gate = new Gate(failedHook);
 
 let lastLog = Promise.resolve();
 export const flushLog = (): Promise<void> => lastLog;

@@ -29,6 +29,9 @@ export class Gate {
   private readonly events = new EventEmitter().setMaxListeners(0);
   private closedBecause?: string;
 
+  /** @param failedElsewhere says what has failed in another process of this run */
+  constructor(private readonly failedElsewhere: () => string | undefined = () => undefined) {}
+
   /** No further node begins. Those that have begun finish. */
   close(reason: string): void {
     this.closedBecause ??= reason;
@@ -36,6 +39,8 @@ export class Gate {
   }
 
   throwIfClosed(operation: Operation): void {
+    const failed = this.closedBecause === undefined && this.failedElsewhere();
+    if (failed) this.close(failed);
     if (this.closedBecause)
       throw failure(operation, `not started, because ${this.closedBecause}`, 'the next "pulumi up" goes on from here');
   }

@@ -1,8 +1,11 @@
-// The components under Pulumi's mocks: the `command` plugin cannot run here, so hooks are run by a real shell instead.
+// The components under Pulumi's mocks. A real shell runs the hooks, as the `command` plugin would.
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { cluster } from "../support/cluster.js";
-import { run } from "../support/run.js";
+import { scratch } from "../support/files.js";
+import { ROOT, run } from "../support/run.js";
 
 const require = createRequire(import.meta.url);
 const pulumi = require("@pulumi/pulumi");
@@ -31,7 +34,7 @@ async function made(name, args) {
 
 describe("hooks", () => {
   const show =
-    'printf "%s|" "$FIRESTEEL_HOOK" "$FIRESTEEL_NODE" "$FIRESTEEL_MAC" "$FIRESTEEL_ADDRESS" "${secret:bmc.password}"';
+    'printf "%s|" "$FIRESTEEL_HOOK" "$FIRESTEEL_NODE" "$FIRESTEEL_MAC" "$FIRESTEEL_ADDRESS" "${secret:bmc.password}" | tee "$SHOWN"';
   const hooks = { powerOn: show, afterReady: show, afterRemove: show };
   beforeAll(() => made("hooked", cluster({ groups: { workers: { hooks } } })));
 
@@ -41,27 +44,14 @@ describe("hooks", () => {
     ["afterRemove", "delete"],
   ])("%s runs on %s, with facts and secrets as variables", async (hook, step) => {
     await expect.poll(() => resources.has(`Command hooked-w1-${hook}`)).toBe(true);
-    const inputs = resources.get(`Command hooked-w1-${hook}`);
-    expect(inputs[step]).not.toContain(PASSWORD);
+    const { environment, ...inputs } = resources.get(`Command hooked-w1-${hook}`);
+    expect(JSON.stringify(inputs)).not.toContain(PASSWORD);
     // A secret arrives in Pulumi's wrapper, which is what has it encrypted in the state.
-    const { value: env } = inputs.environment;
-    const plain = Object.fromEntries(Object.entries(env).map(([key, value]) => [key, value.value ?? value]));
-    const { stdout } = await run("sh", ["-c", inputs[step]], { env: plain });
-    expect(stdout).toBe(`${hook}|w1|52:54:00:01:00:01|10.1.60.11|${PASSWORD}|`);
-  });
-
-  test("an edit does not run powerOn again, but the end of a pause that held it back does", async () => {
-    await made("held", cluster({ groups: { workers: { hooks, paused: true } } }));
-    const step = async (name, key, last) =>
-      (
-        await run("sh", ["-c", resources.get(`Command ${name}-w1-powerOn`)[key]], {
-          env: { PULUMI_COMMAND_STDOUT: last, FIRESTEEL_HOOK: "ran" },
-        })
-      ).stdout;
-    expect(await step("hooked", "update", "ran")).toBe("");
-    const whilePaused = await step("held", "update", await step("held", "create", ""));
-    expect(whilePaused).not.toContain("ran");
-    expect(await step("hooked", "update", whilePaused)).toMatch(/^ran/);
+    const plain = Object.entries(environment.value).map(([key, value]) => [key, value.value ?? value]);
+    const env = { ...Object.fromEntries(plain), SHOWN: join(scratch({}), "shown") };
+    const { status, output } = await run("sh", ["-c", inputs[step]], { cwd: ROOT, env, input: inputs.stdin });
+    expect([status, output]).toEqual([0, ""]);
+    expect(readFileSync(env.SHOWN, "utf8")).toBe(`${hook}|w1|52:54:00:01:00:01|10.1.60.11|${PASSWORD}|`);
   });
 
   test("a node without hooks has no command", () => {
