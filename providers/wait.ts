@@ -69,6 +69,9 @@ export function briefly(operation: Operation): Operation {
 /** A machine takes a config in before it acts on it, so a check made at once would still see the old state. */
 export const settlingMs = ({ timeoutMs }: Operation): number => Math.min(timeoutMs / 200, 5000);
 
+/** How long a machine may take to show what normally follows at once, before its absence counts. */
+export const patienceMs = (operation: Operation): number => 6 * settlingMs(operation);
+
 export function settle(operation: Operation, times = 1): Promise<void> {
   return sleep(times * settlingMs(operation));
 }

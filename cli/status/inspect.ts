@@ -59,9 +59,7 @@ async function ask(
   if (state !== "ours") return unasked(node, HEALTH[state], detail);
   const seen = await driver.observe({});
   const gap = config && (await driver.gap(fleet.wanted(config)));
-  const fault = await (node.role === "controlplane" ? driver.etcd.checkHealth() : Promise.resolve())
-    .then(() => driver.checkHealth())
-    .catch(messageOf);
+  const fault = await fleet.checkMachine(node, driver).catch(messageOf);
   let report = unasked(node, "ready", typeof status !== "string" && status.unschedulable ? "cordoned" : null);
   if (fault) report = unasked(node, "unhealthy", fault);
   else if (typeof status === "string") report = unasked(node, "not ready", status);

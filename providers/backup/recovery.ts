@@ -5,7 +5,7 @@ import { FlatcarRecovery } from "../flatcar/recovery.js";
 import type { Driver } from "../rollout/driver.js";
 import { TalosDriver } from "../talos/driver.js";
 import { hasCode } from "../talos/link.js";
-import { NotYet, persist, waitFor } from "../wait.js";
+import { failure, NotYet, persist, waitFor } from "../wait.js";
 
 export type OpenSnapshot = () => AsyncIterable<Uint8Array>;
 
@@ -44,14 +44,23 @@ function talosRecovery({ link, etcd }: TalosDriver): Recovery {
     },
 
     async discard() {
-      let isSent = false;
+      let resetIn: string | undefined;
       await waitFor(operation, "it to come back without etcd's data", "look at its console", async () => {
         const holdsData = await etcd.holdsData();
         // Asked last: a machine that is being reset has no data either, but is about to reboot.
         await link.checkSettled();
         if (!holdsData) return true;
-        if (!isSent) await link.call((client) => client.reset({ graceful: false, reboot: true, wipe: ["EPHEMERAL"] }));
-        isSent = true;
+        const bootId = await link.call((client) => client.bootId());
+        if (resetIn === undefined) {
+          await link.call((client) => client.reset({ graceful: false, reboot: true, wipe: ["EPHEMERAL"] }));
+          resetIn = bootId;
+        } else if (bootId !== resetIn && (await etcd.holdsData())) {
+          throw failure(
+            operation,
+            "its wipe failed: it has come back with etcd's data",
+            "look at its console and its disk",
+          );
+        }
         return new NotYet("it is resetting");
       });
     },

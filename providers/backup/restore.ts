@@ -154,7 +154,7 @@ async function waitForCluster({ fleet, configOf }: RestoreOptions, nodes: readon
   const hint = 'see "firesteel status", then run this again';
   for (const node of nodes) {
     await fleet.with(node, (driver) => driver.join(fleet.wanted(configOf(node))));
-    await waitFor(fleet.operation(node), "it to be healthy", hint, () => fleet.checkControlPlane(node));
+    await waitFor(fleet.operation(node), "it to be healthy", hint, () => fleet.checkNode(node));
   }
   const operation = fleet.clusterOperation();
   const registered = await persist(briefly(operation), "the list of Nodes", () => listNodes(fleet.kubernetes));

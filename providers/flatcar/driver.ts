@@ -45,19 +45,20 @@ export class FlatcarDriver implements Driver {
     this.checkIdentity(await this.session.state());
   }
 
-  async provision(wanted: Wanted, onInstalled: () => Promise<void>): Promise<void> {
+  async provision(wanted: Wanted, onInstalled: () => Promise<void>): Promise<boolean> {
     const { session } = this;
     const state = await this.waitUntilInstalled();
     this.checkIdentity(state);
     await onInstalled();
     // A node that is added again may be at work, so any change to it is left for the gate.
-    if (isMember(state, wanted.config as FlatcarConfig) && state.applied?.pending.length === 0) return;
+    if (isMember(state, wanted.config as FlatcarConfig) && state.applied?.pending.length === 0) return false;
     const changes = await stage(session, state, wanted);
     // The file may have changed since Ignition ran, and nothing runs here yet that a reboot would disturb.
     if (changes.reboot && !state.is.registered) await this.reboot(state);
     await settle(session, state, changes, wanted.kubernetes);
     // Control planes join one at a time, and those ahead of it would wait for its API server in vain.
     if (state.is.founder) await this.bootstrap(wanted);
+    return !state.applied && !state.is.joined;
   }
 
   async bootstrap(wanted: Wanted): Promise<void> {
@@ -170,6 +171,11 @@ export class FlatcarDriver implements Driver {
     if (!state.is.erased) await session.run("erase its disk", "erase");
     if (purpose === "reinstall") await session.reboot(state.bootId);
     this.forget();
+  }
+
+  /** `erase` has ended well before `wipe` returns, and a machine that is `blank` has none of the cluster's secrets. */
+  async confirmWipe(): Promise<boolean> {
+    return true;
   }
 
   async observe(): Promise<Observation> {

@@ -15,6 +15,8 @@ export interface NodeStatus {
   readonly unschedulable: boolean;
   /** By `cordon` or `drain`, in this run or in one that was killed. */
   readonly drainedByUs: boolean;
+  /** It was sent a change, in this run or an earlier one, and has not been seen healthy since. */
+  readonly isUnproven: boolean;
 }
 
 export interface NodeMetadata {
@@ -27,6 +29,7 @@ export interface NodeMetadata {
 export type Component = "kube-apiserver" | "kube-controller-manager" | "kube-scheduler";
 
 const CORDONED = "firesteel/cordoned";
+const UNPROVEN = "firesteel/unproven";
 const OWNED = "firesteel/owned";
 const CONFLICT_TRIES = 8;
 const pathOf = (name: string): string => `/api/v1/nodes/${encodeURIComponent(name)}`;
@@ -43,6 +46,7 @@ function statusOf(node: NodeObject): NodeStatus {
     bootId: node.status?.nodeInfo?.bootID ?? "",
     unschedulable: node.spec?.unschedulable === true,
     drainedByUs: node.spec?.unschedulable === true && node.metadata.annotations?.[CORDONED] !== undefined,
+    isUnproven: node.metadata.annotations?.[UNPROVEN] !== undefined,
   };
 }
 
@@ -97,6 +101,16 @@ export async function cordon(kubernetes: Kubernetes, name: string): Promise<void
 export async function uncordon(kubernetes: Kubernetes, name: string): Promise<void> {
   const patch = { metadata: { annotations: { [CORDONED]: null } }, spec: { unschedulable: null } };
   await edit(kubernetes, name, (node) => (node.metadata.annotations?.[CORDONED] === undefined ? undefined : patch));
+}
+
+/** Does nothing where there is no such node. */
+export function setUnproven(kubernetes: Kubernetes, name: string, is: boolean, operation: Operation): Promise<void> {
+  const patch = { metadata: { annotations: { [UNPROVEN]: is ? "true" : null } } };
+  return askKubernetes(operation, `annotate the Node ${name}`, async () => {
+    await kubernetes.request("PATCH", pathOf(name), patch, "application/merge-patch+json").catch((error: unknown) => {
+      if (!(error instanceof ApiError && error.code === 404)) throw error;
+    });
+  });
 }
 
 /** Cordons the node and evicts its pods, as disruption budgets allow. After a failure it stays cordoned. */

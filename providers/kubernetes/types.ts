@@ -36,8 +36,8 @@ export interface NodeObject extends KubernetesObject {
 }
 
 export interface PodObject extends KubernetesObject {
-  spec: { nodeName?: string; containers: { name: string; image: string }[] };
-  status?: { phase?: string; conditions?: Condition[] };
+  spec: { nodeName?: string; containers: { name: string; image: string; command?: string[]; args?: string[] }[] };
+  status?: { phase?: string; podIP?: string; conditions?: Condition[] };
 }
 
 export function conditionOf(object: { status?: { conditions?: Condition[] } }, type: string): Condition | undefined {

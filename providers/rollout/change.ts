@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { consent, drainsForKubelet, someOf } from "../../components/plan/consequence.js";
 import type { NodePlan } from "../../components/plan/records.js";
 import { askKubernetes } from "../kubernetes/errors.js";
-import { deleteNode, drain, findNode, type NodeStatus, uncordon } from "../kubernetes/nodes.js";
+import { deleteNode, drain, findNode, type NodeStatus, setUnproven, uncordon } from "../kubernetes/nodes.js";
 import { briefly, failure, messageOf, NotYet, persist, settle, settlingMs, waitFor } from "../wait.js";
 import { upgradeControlPlanes } from "./components.js";
 import { type Gap, NotRestarted, type Wanted } from "./driver.js";
@@ -39,11 +39,12 @@ export function gapOf({ node, driver, operation }: Task, wanted: Wanted): Promis
   });
 }
 
-async function refuseUnannounced({ fleet, node, driver, operation }: Task, gap: Gap, permit: Permit): Promise<void> {
+async function refuseUnannounced(task: Task, gap: Gap, permit: Permit): Promise<void> {
+  const { node, driver, operation } = task;
   if (gap.paths.length === 0 && !gap.os) return;
   const running = await runningRecord(node, driver, gap, operation);
   const { osVersion, apiServerVersion } = running;
-  refuseUnsafeStep(fleet, { ...node, osVersion, apiServerVersion }, node, operation);
+  refuseUnsafeStep(task, { ...node, osVersion, apiServerVersion });
   if ((gap.os && !permit.os) || (kubernetesStep(running, node) && !permit.kubernetes)) {
     throw failure(
       operation,
@@ -148,12 +149,19 @@ export async function changeNode(task: Task, wanted: Wanted, permit: Permit): Pr
     const before = await statusOf(task, oldName);
     if (node.role === "controlplane" && gap.os) await rollout.ensureSnapshot(task);
     const disrupts = restarts || (gap.paths.length > 0 && drainsForKubelet(node, permit.kubernetes));
+    // Its Node stays Ready for a while after its kubelet has died, and the next run must not take that for health.
+    const isNoted = node.role === "worker" && before !== undefined && (before.isUnproven || gap.paths.length > 0);
+    if (isNoted && !before.isUnproven) {
+      rollout.onTrial.add(node.name);
+      await setUnproven(fleet.kubernetes, oldName, true, operation);
+    }
     if (disrupts) await applyAndRestart(task, wanted, gap, before?.name);
     // With no difference left, a killed run's try may still be waiting to be confirmed.
     else if (gap.paths.length > 0 || permit.network) await applyLive(task, wanted, gap);
     const expectation = { ready: before?.ready ?? false, notBootId: restarts ? before?.bootId : undefined };
     await waitHealthy(fleet, node, driver, expectation, operation);
     if (oldName !== node.nodeName) await deleteNode(fleet.kubernetes, oldName, operation);
+    else if (isNoted) await setUnproven(fleet.kubernetes, oldName, false, operation);
     if (disrupts || permit.reboots || before?.drainedByUs) await reinstate(task);
     operation.progress("done");
   });

@@ -1,4 +1,5 @@
 import { consent } from "../../components/plan/consequence.js";
+import type { NodeRecord } from "../../components/plan/records.js";
 import { failure, persist } from "../wait.js";
 import { isMemberOf } from "./obstacles.js";
 import type { Task } from "./rollout.js";
@@ -11,15 +12,15 @@ export async function upgradeControlPlanes(task: Task): Promise<void> {
   const nodes = fleet.controlPlanes.filter((node) => members.some((member) => isMemberOf(fleet, node, member)));
   const active = nodes.filter(({ paused }) => !paused);
   const isAdoption = fleet.known.get(task.node.name)?.isMember !== true && rollout.history.wasImported;
-  let isBehind = false;
+  const behind = new Set<NodeRecord>();
   for (const node of active) {
     const operation = fleet.operation(node);
     const { apiServerVersion } = await fleet.with(node, (driver) =>
       runningRecord(node, driver, { paths: [] }, operation),
     );
     if (apiServerVersion === node.apiServerVersion) continue;
-    isBehind = true;
-    refuseUnsafeStep(fleet, { ...node, apiServerVersion }, node, operation);
+    behind.add(node);
+    refuseUnsafeStep({ ...task, node, operation }, { ...node, apiServerVersion });
     if (isAdoption && !rollout.isAcknowledged(consent.adopt(node.name))) {
       throw failure(
         operation,
@@ -28,11 +29,13 @@ export async function upgradeControlPlanes(task: Task): Promise<void> {
       );
     }
   }
-  if (isBehind) await rollout.ensureSnapshot(task);
+  if (behind.size > 0) await rollout.ensureSnapshot(task);
   for (const node of nodes) {
     const operation = fleet.operation(node);
     rollout.gate.throwIfClosed(operation);
     if (node.paused) operation.warn("it is paused, so its API server stays behind the kubelets until it is unpaused");
     else await fleet.with(node, (driver) => driver.upgradeControlPlane(fleet.settings, fleet.kubernetes));
+    // Its pods are Ready before its API server is, and the next control plane's is about to stop.
+    if (behind.has(node)) await persist(operation, "it to be healthy", () => fleet.checkNode(node));
   }
 }

@@ -38,7 +38,7 @@ export async function provisionAndJoin(task: Task, wanted: Wanted): Promise<Prog
   await rollout.ensureProvisioned(node, wanted);
   // Provisioning leaves the config of a Talos machine that already had one: from a failed run, or from elsewhere.
   const gap = await gapOf(task, wanted);
-  if (gap.paths.length > 0 && node.os === "talos") {
+  if (gap.paths.length > 0 && node.os === "talos" && !rollout.wereBlank.has(node.name)) {
     if (rollout.history.wasImported || (await isAtWork(task, gap))) return "at work";
     // The earlier config may be why it never joined.
     await driver.apply(wanted, { ...gap, os: false });
@@ -65,7 +65,7 @@ export async function closeGap(
   const gap = await gapOf(task, wanted);
   if (isClosed(gap)) return;
   const running = await runningRecord(node, driver, gap, operation);
-  refuseUnsafeStep(fleet, running, node, operation);
+  refuseUnsafeStep(task, running);
   const reboots = gap.os || gap.reboot || running.nodeName !== node.nodeName;
   const kubernetes = kubernetesStep(running, node);
   if (needsConsent(reboots || kubernetes !== undefined) && !rollout.isAcknowledged(consent.adopt(node.name))) {

@@ -12,6 +12,7 @@ import type { Access, Driver } from "./driver.js";
 import { withDriver } from "./fleet.js";
 import type { Gate } from "./gate.js";
 import { presenceOf } from "./membership.js";
+import { confirmRemoval, MAY_HOLD_SECRETS } from "./wiped.js";
 
 export interface StoredAccess extends Access {
   /** The values of the `${secret:}` in the node's config. */
@@ -49,6 +50,7 @@ export async function destroyNode(
     return;
   }
   // A wiped machine is as silent as one behind a broken link, so a destroy that is killed leaves a note for the next.
+  // It lets that one finish, and proves nothing.
   const mark = join(
     projectFolder(),
     ".firesteel",
@@ -56,12 +58,17 @@ export async function destroyNode(
     `${node.name}-${digestOf([node.macs, access.talos?.crt, access.hostKey])}`,
   );
   const kubernetes = access.kubernetes && new Kubernetes(access.kubernetes);
-  const destroy = async (driver: Driver): Promise<void> => {
+  const forgetMark = async (error: unknown): Promise<never> => {
+    await rm(mark, { force: true });
+    throw error;
+  };
+  /** @returns whether the machine answered */
+  const reset = async (driver: Driver): Promise<boolean> => {
     const { state, detail } = await presenceOf(driver, operation);
     if (state === "foreign" || state === "unreachable") {
       const hint = 'bring it back; if it is dead or already wiped, drop its Machine with "pulumi state delete"';
       if (!existsSync(mark)) throw failure(operation, `it cannot be reached to be wiped (${detail})`, hint);
-      operation.warn("it no longer answers since an earlier destroy sent it its reset");
+      operation.warn(`it no longer answers since an earlier destroy began its reset: ${MAY_HOLD_SECRETS}`);
     }
     if (state === "ours") {
       if (kubernetes && (await findNode(kubernetes, node.nodeName, operation)))
@@ -70,12 +77,10 @@ export async function destroyNode(
       operation.progress("wiping");
       await mkdir(dirname(mark), { recursive: true });
       await writeFile(mark, "");
-      await driver.wipe("removal").catch(async (error: unknown) => {
-        await rm(mark);
-        throw error;
-      });
+      await driver.wipe("removal").catch(forgetMark);
     }
     if (kubernetes) await deleteNode(kubernetes, node.nodeName, operation);
+    return state === "ours" || state === "blank";
   };
   const limit = node.role === "controlplane" || kubernetes ? 1 : Number.POSITIVE_INFINITY;
   const turn = {
@@ -85,5 +90,12 @@ export async function destroyNode(
     operation,
     obstacle: async () => undefined,
   };
-  await gate.pass(turn, () => withDriver({ node, access, operation }, destroy)).finally(() => kubernetes?.close());
+  await withDriver({ node, access, operation }, async (driver) => {
+    if (!(await gate.pass(turn, () => reset(driver)).finally(() => kubernetes?.close()))) return;
+    // Outside its turn, so that the machines are watched side by side.
+    await confirmRemoval(driver, operation).catch((error: unknown) => {
+      gate.close(`${node.name} failed`);
+      return forgetMark(error);
+    });
+  });
 }

@@ -1,3 +1,4 @@
+import { someOf } from "../../components/plan/consequence.js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { notChecked } from "../../components/plan/unchecked.js";
 import type { JsonObject } from "../../components/spec/tree.js";
@@ -45,6 +46,7 @@ export function findDrift(
       const versions = versionDrift(node, seen);
       const found = [
         seen.digest !== digest && "its config was changed by hand",
+        seen.staged?.length && `a config was staged by hand for its next boot (${someOf(seen.staged)})`,
         versions.length > 0 && `it runs ${versions.join(", ")}`,
       ];
       const { osVersion, kubeletVersion, apiServerVersion, config } = seen;

@@ -73,6 +73,8 @@ export interface Observation {
   readonly digest: string;
   /** The running config in the shape of the Machine's input, with placeholders back in and other secrets masked. */
   readonly config: JsonObject;
+  /** The paths in which a config that waits for the next boot differs from the running one. */
+  readonly staged?: readonly string[] | undefined;
   /** `installOnly` as it was when the machine was installed, where the machine can tell. */
   readonly installedWith?: Readonly<Record<string, string>> | undefined;
 }
@@ -109,8 +111,10 @@ export interface Driver {
   /**
    * Waits for a new machine, checks its MAC, gives it its config and secrets, and waits until it is `ours`.
    * Calls `onInstalled` as soon as a further network boot must go to the disk. It neither founds nor joins etcd.
+   * @param willUpgrade the caller closes the `gap` afterwards, so a system that was on the disk may do for now
+   * @returns whether the machine was blank, and so has never been at work
    */
-  provision(wanted: Wanted, onInstalled: () => Promise<void>): Promise<void>;
+  provision(wanted: Wanted, onInstalled: () => Promise<void>, willUpgrade?: boolean): Promise<boolean>;
   /** Founds the cluster on this control plane. The caller has made sure that no other holds etcd data. */
   bootstrap(wanted: Wanted): Promise<void>;
   /** Returns once the machine is part of the cluster: a voting etcd member, or a worker that has registered. */
@@ -125,16 +129,24 @@ export interface Driver {
   apply(wanted: Wanted, gap: Gap): Promise<void>;
   /** Reboots a drained machine, into the wanted system where `gap.os`, and proves it. A rollback is a failure. */
   restart(wanted: Wanted, gap: Gap): Promise<void>;
-  /** Throws, saying why, unless the machine's own services are healthy. Kubernetes's Ready is not its concern. */
-  checkHealth(): Promise<void>;
+  /**
+   * Throws, saying why, unless the machine shows that its own services and static pods work with the config that it
+   * has. A UserError means that waiting will not help. Its Node's Ready is not its concern.
+   */
+  checkHealth(kubernetes: Kubernetes): Promise<void>;
   /** The objects that the system installs with the cluster (kube-proxy, CoreDNS, flannel), at the running versions. */
   syncBootstrapManifests(cluster: ClusterRecord, kubernetes: Kubernetes): Promise<void>;
   /**
-   * Checks the MAC, erases the machine so that it boots afresh, and returns once it has gone down or is `blank`.
+   * Checks the MAC, has the machine erased so that it boots afresh, and returns once it is silent or `blank`.
    * Draining, leaving etcd and re-arming the boot profile are the caller's.
    * After a `removal` it may go on answering as `blank`.
    */
   wipe(purpose: "removal" | "reinstall"): Promise<void>;
+  /**
+   * After `wipe`, or on a `blank` machine: whether it shows that it is wiped. It throws where the wipe failed, and
+   * gives false only once a wipe would be over, so that the power may be cut.
+   */
+  confirmWipe(purpose: "removal" | "reinstall"): Promise<boolean>;
   /**
    * @param secrets the values of the `${secret:}` that the config uses, to put their placeholders back
    * @param earlier the digest after the last `up`: what is as it was then needs no mask

@@ -9,6 +9,7 @@ import { fillText, mapStrings, secretNames } from "../../components/spec/referen
 import type { JsonObject } from "../../components/spec/tree.js";
 import { hostOf, joinHostPort } from "../../components/spec/values.js";
 import type { Profiles, StoreSettings } from "../boot/profiles.js";
+import { checkApiServer } from "../kubernetes/api-server.js";
 import { Kubernetes, type KubernetesOptions } from "../kubernetes/client.js";
 import { type SshKey, sshKeyOf } from "../pki/ssh.js";
 import { messageOf, type Operation } from "../wait.js";
@@ -177,14 +178,27 @@ export class Fleet {
     );
   }
 
-  /** Throws, saying why, unless the control plane answers, and its etcd and its services are healthy. */
-  checkControlPlane(node: NodeRecord): Promise<void> {
+  /** Throws, saying why, unless the node answers and passes `checkMachine`. */
+  checkNode(node: NodeRecord): Promise<void> {
     return this.with(node, async (driver) => {
       const { state, detail } = await driver.probe();
       if (state !== "ours") throw new Error(detail);
-      await driver.etcd.checkHealth();
-      await driver.checkHealth();
+      await this.checkMachine(node, driver);
     });
+  }
+
+  /** Throws, saying why, unless the machine's services work: on a control plane also its etcd and its API server. */
+  async checkMachine(node: NodeRecord, driver: Driver): Promise<void> {
+    if (node.role === "controlplane") await driver.etcd.checkHealth();
+    await driver.checkHealth(this.kubernetes);
+    // Flatcar's check asks the API server on the machine itself.
+    if (node.role !== "controlplane" || node.os !== "talos") return;
+    // Until its own update is done, the machine has its old name and addresses.
+    const old = this.known.get(node.name)?.node ?? node;
+    const addresses = [...node.addresses, ...old.addresses];
+    const isDirect = !this.settings.kubernetesDial && !node.dial;
+    const direct = { servers: [joinHostPort(node.addresses[0] as string, 6443)], credential: this.clients.kubernetes };
+    await checkApiServer(this.kubernetes, { ...node, addresses }, isDirect ? direct : undefined);
   }
 
   /** Runs `work` on the first control plane whose etcd is healthy. */

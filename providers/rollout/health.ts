@@ -24,11 +24,8 @@ export function waitHealthy(
       ? 'look at its console, or at "talosctl dmesg" and "talosctl service"'
       : 'look at its console, or at "journalctl -u kubelet"';
   return waitFor(operation, "it to be healthy", hint, async () => {
-    await driver.checkHealth();
-    if (node.role === "controlplane") {
-      await driver.etcd.checkHealth();
-      await fleet.kubernetes.checkReady();
-    }
+    await fleet.checkMachine(node, driver);
+    if (node.role === "controlplane") await fleet.kubernetes.checkReady();
     const status = await getNode(fleet.kubernetes, node.nodeName);
     if (!status) return new NotYet(`Kubernetes has no Node ${node.nodeName}`);
     if (expected.notBootId && status.bootId === expected.notBootId)

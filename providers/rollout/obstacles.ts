@@ -18,10 +18,33 @@ export const isUnavailable = (status: NodeStatus | undefined): boolean =>
 /** For a drained node whose own operation may not get a slot in the engine while others wait for it. */
 function putBackToWork(fleet: Fleet, node: NodeRecord, nodeName: string): Promise<boolean> {
   return fleet.with(node, async (driver) => {
-    if ((await driver.probe()).state !== "ours" || (await driver.checkHealth().catch(messageOf))) return false;
+    if ((await driver.probe()).state !== "ours" || (await fleet.checkMachine(node, driver).catch(messageOf)))
+      return false;
     await uncordon(fleet.kubernetes, nodeName);
     return true;
   });
+}
+
+/** The workers that an earlier run changed and that have not recovered, each with its fault. The change may be the cause. */
+export async function brokenWorkers(
+  fleet: Fleet,
+  statuses: ReadonlyMap<string, NodeStatus>,
+  onTrial: ReadonlySet<string>,
+): Promise<Map<string, string>> {
+  const suspects = fleet.nodes.filter(
+    ({ name, nodeName, role, paused }) =>
+      statuses.get(nodeName)?.isUnproven && role === "worker" && !paused && !onTrial.has(name),
+  );
+  const look = async (node: NodeRecord): Promise<[string, string][]> => {
+    const fault = await lastingFault(fleet, node);
+    return fault ? [[node.name, fault]] : [];
+  };
+  return new Map((await Promise.all(suspects.map(look))).flat());
+}
+
+export function describeBroken(broken: ReadonlyMap<string, string>): string | undefined {
+  const [name, fault] = [...broken][0] ?? [];
+  return name && `${name} is down since its last change: ${fault}`;
 }
 
 export async function workerObstacle(
@@ -80,8 +103,7 @@ export function healthOfMembers(
       name: node?.name ?? (member.name || member.peerUrls.join(", ")),
       isPaused: node?.paused === true,
     };
-    if (node && !node.paused)
-      return { ...known, fault: (await fleet.checkControlPlane(node).catch(messageOf)) ?? undefined };
+    if (node && !node.paused) return { ...known, fault: (await fleet.checkNode(node).catch(messageOf)) ?? undefined };
     // It may not be dialled, or is not ours to dial, so Kubernetes's word has to do.
     const status = await getNode(fleet.kubernetes, node?.nodeName ?? member.name).catch(() => undefined);
     return { ...known, fault: status && !status.down && !member.isLearner ? undefined : "its Node is not Ready" };
@@ -100,7 +122,10 @@ export async function controlPlaneObstacle(
     const isVoting =
       (await driver.probe()).state === "ours" && (await driver.etcd.checkHealth().catch(messageOf)) === undefined;
     return isVoting
-      ? { members: await driver.etcd.members(), isHealthy: (await driver.checkHealth().catch(messageOf)) === undefined }
+      ? {
+          members: await driver.etcd.members(),
+          isHealthy: (await fleet.checkMachine(node, driver).catch(messageOf)) === undefined,
+        }
       : undefined;
   });
   // One failed look is no proof that this member is out: the others must agree, or be short of quorum themselves.
@@ -134,11 +159,15 @@ export async function controlPlaneObstacle(
   return `etcd would lose its quorum: it needs ${needed} other healthy members, and has ${healthy}${unwell.length > 0 ? ` (${describe(unwell)})` : ""}`;
 }
 
-/** Whether the control plane fails several checks in a row, and not by one dropped connection. */
-async function isOutForGood(fleet: Fleet, node: NodeRecord): Promise<boolean> {
-  for (let attempt = 0; attempt < 5; attempt++) {
-    if ((await fleet.checkControlPlane(node).catch(messageOf)) === undefined) return false;
+/** Why the node fails several checks in a row, and not by one dropped connection. */
+async function lastingFault(fleet: Fleet, node: NodeRecord): Promise<string | undefined> {
+  for (let attempt = 1; ; attempt++) {
+    const fault = await fleet.checkNode(node).then(() => undefined, messageOf);
+    if (fault === undefined || attempt === 5) return fault;
     await settle(fleet.operation(node), 0.2);
   }
-  return true;
+}
+
+async function isOutForGood(fleet: Fleet, node: NodeRecord): Promise<boolean> {
+  return (await lastingFault(fleet, node)) !== undefined;
 }

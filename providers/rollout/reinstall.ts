@@ -6,6 +6,7 @@ import { closeGap, forgetOldSelf, provisionAndJoin } from "./create.js";
 import type { Presence, Wanted } from "./driver.js";
 import { leave, presenceOf } from "./membership.js";
 import type { Task } from "./rollout.js";
+import { MAY_HOLD_SECRETS } from "./wiped.js";
 
 /** A new install shows a new host key, and an earlier run may have got that far. The MAC is checked before another is pinned. */
 async function look(task: Task, probe: () => Promise<Presence>): Promise<Presence> {
@@ -56,6 +57,12 @@ export async function reinstallNode(task: Task, wanted: Wanted): Promise<void> {
       await driver.wipe("reinstall").catch(disarm);
       await forgetOldSelf(task);
     }
+    const isWiped = await driver.confirmWipe("reinstall").catch(async (error: unknown) => {
+      // One that is silent may only be slow to boot, and has no other way to come back.
+      if ((await driver.probe()).state === "ours") await disarm(error);
+      throw error;
+    });
+    if (!isWiped) operation.warn(`other hardware has taken the place of its machine: ${MAY_HOLD_SECRETS}`);
     // From here on only the new address and MACs count: the edit may name other hardware.
     fleet.known.set(node.name, { node, isMember: true });
     await fleet.with(node, (fresh) => provisionAndJoin({ ...task, driver: fresh }, wanted), operation);

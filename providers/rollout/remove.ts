@@ -5,6 +5,7 @@ import { evacuate } from "./change.js";
 import type { Presence } from "./driver.js";
 import { dropMember, hasMember, leave, presenceOf, refuseDead } from "./membership.js";
 import type { Task } from "./rollout.js";
+import { confirmRemoval, MAY_HOLD_SECRETS } from "./wiped.js";
 
 export async function removeNode(task: Task): Promise<void> {
   const { rollout, fleet, node, driver, operation } = task;
@@ -25,16 +26,14 @@ export async function removeNode(task: Task): Promise<void> {
     : await presenceOf(driver, operation);
 
   if (presence.state !== "ours") {
-    // The Node goes just before the reset, so without one an earlier run has got that far.
+    // The Node goes just before the reset, so without one an earlier run has got that far, and perhaps no further.
     const isLeft = (await isListed()) || (isControlPlane && (await hasMember(fleet, node, operation)));
     if (presence.state !== "blank" && isLeft && !rollout.isAcknowledged(consent.dead(node.name)))
       throw refuseDead(node, presence, operation);
     if (isControlPlane && ownsName) await dropMember(fleet, node, operation);
     await unlist();
-    if (presence.state !== "blank")
-      operation.warn(
-        `it is out of the cluster, but could not be reached (${presence.detail}): its disk may still hold the cluster's secrets`,
-      );
+    if (presence.state === "blank") await confirmRemoval(driver, operation);
+    else operation.warn(`it is out of the cluster, but could not be reached (${presence.detail}): ${MAY_HOLD_SECRETS}`);
     return;
   }
   await rollout.inTurn(task, "leave", async () => {
@@ -46,4 +45,6 @@ export async function removeNode(task: Task): Promise<void> {
     // A kubelet that restarted in between has registered again.
     await unlist();
   });
+  // Outside its turn, since the cluster has nothing more to lose by it.
+  await confirmRemoval(driver, operation);
 }

@@ -10,7 +10,7 @@ import type { Fleet } from "./fleet.js";
 import type { Gate } from "./gate.js";
 import { dropDeadMembers } from "./membership.js";
 import { NodeList } from "./node-list.js";
-import { controlPlaneObstacle, type Impact, workerObstacle } from "./obstacles.js";
+import { brokenWorkers, controlPlaneObstacle, describeBroken, type Impact, workerObstacle } from "./obstacles.js";
 
 export interface History {
   /** Control planes that have left the file, and may still be members of etcd. */
@@ -39,6 +39,10 @@ export interface Task {
 export class Rollout {
   /** etcd takes one new member at a time. */
   readonly joining = pLimit(1);
+  /** The machines that got their first config in this run. */
+  readonly wereBlank = new Set<string>();
+  /** The workers that this run has marked as unproven. It stops by itself if one of them fails. */
+  readonly onTrial = new Set<string>();
   private readonly begun = new Set<string>();
   private readonly steps = new Map<string, Promise<void>>();
   private readonly nodeList = new NodeList(() => listNodes(this.fleet.kubernetes));
@@ -91,8 +95,13 @@ export class Rollout {
     const { fleet, history } = this;
     if (node.role === "worker") {
       const limit = fleet.settings.groups.find(({ name }) => name === node.group)?.maxUnavailable ?? 1;
-      const obstacle = async (busy: ReadonlySet<string>) =>
-        workerObstacle(fleet, node, limit, busy, this.begun, await this.nodeList.before(node.nodeName, operation));
+      const obstacle = async (busy: ReadonlySet<string>) => {
+        const statuses = await this.nodeList.before(node.nodeName, operation);
+        const broken = await brokenWorkers(fleet, statuses, this.onTrial);
+        // Its own turn may be its repair.
+        if (broken.has(node.name)) return undefined;
+        return describeBroken(broken) ?? workerObstacle(fleet, node, limit, busy, this.begun, statuses);
+      };
       return this.gate.pass(
         { lane: `${fleet.owner}/${node.group}`, limit, name: node.name, operation, obstacle },
         work,
@@ -110,7 +119,10 @@ export class Rollout {
   /** Once for each machine, since the founder's may be begun by another control plane's operation. */
   ensureProvisioned(node: NodeRecord, wanted: Wanted): Promise<void> {
     const { fleet } = this;
-    const provision = (driver: Driver) => driver.provision(wanted, () => fleet.setBootState(node, "installed"));
+    const provision = async (driver: Driver): Promise<void> => {
+      if (await driver.provision(wanted, () => fleet.setBootState(node, "installed"), true))
+        this.wereBlank.add(node.name);
+    };
     return this.once(`provision ${node.name}`, () => fleet.with(node, provision));
   }
 

@@ -4,7 +4,7 @@ import type { NodeRecord } from "../../components/plan/records.js";
 import { formatRefusal, reviewNode } from "../../components/plan/refusals.js";
 import { failure, type Operation, persist } from "../wait.js";
 import type { Driver, Gap } from "./driver.js";
-import type { Fleet } from "./fleet.js";
+import type { Task } from "./rollout.js";
 
 /** The node's record with the facts of its running machine. */
 export async function runningRecord(
@@ -26,9 +26,11 @@ export async function runningRecord(
 }
 
 /** Makes the preview's refusals again. Going back is allowed by name here: the newer version may be the one that failed. */
-export function refuseUnsafeStep(fleet: Fleet, running: NodeRecord, node: NodeRecord, operation: Operation): void {
+export function refuseUnsafeStep({ rollout, fleet, node, operation }: Task, running: NodeRecord): void {
   const back = `downgrade-${node.apiServerVersion}`;
-  for (const refusal of reviewNode(running, node, fleet.settings.acknowledge)) {
+  // What happened to be on a new machine's disk is not a version that the node has run.
+  const before = rollout.wereBlank.has(node.name) ? { ...running, osVersion: node.osVersion } : running;
+  for (const refusal of reviewNode(before, node, fleet.settings.acknowledge)) {
     const isDowngrade = refusal.reason.includes("which Kubernetes does not support");
     if (isDowngrade && fleet.settings.acknowledge.includes(back)) continue;
     throw failure(

@@ -7,6 +7,7 @@ import { get, objectOf } from "../../components/talos/config.js";
 import { installerPath } from "../../components/talos/facts.js";
 import { configDifference, configText, talosRenderer } from "../../components/talos/index.js";
 import { MAIN } from "../../components/talos/schema.js";
+import { redact } from "../redact.js";
 import { failure, NotYet, persist, settle, waitFor } from "../wait.js";
 import type { TalosError } from "./api/client.js";
 import { hasCode, isLost, type TalosLink } from "./link.js";
@@ -18,19 +19,24 @@ const TRY_ATTEMPTS = 5;
 export const isRejection = (error: unknown): error is TalosError =>
   hasCode(error, status.INVALID_ARGUMENT, status.UNKNOWN);
 
-export function rejection({ node, operation }: TalosLink, { details }: TalosError): UserError {
-  if (details.includes("immediate mode")) {
+/** Talos may go on to quote the config. */
+export const reasonOf = ({ details }: TalosError): string =>
+  redact(details.split(/\n?diff:|\n\s*(?:---|@@|\d+ \|)/)[0] ?? "")
+    .replace(/\s+/g, " ")
+    .trim()
+    .slice(0, 600);
+
+export function rejection({ node, operation }: TalosLink, error: TalosError): UserError {
+  if (error.details.includes("immediate mode")) {
     return failure(
       operation,
       "it wants a reboot for this change, which the preview did not announce; nothing was changed",
       `add "${consent.reboot(node.name)}" to acknowledge`,
     );
   }
-  // Talos may go on to quote the config.
-  const reason = (details.split(/\n?diff:|\n\s*(?:---|@@|\d+ \|)/)[0] ?? "").replace(/\s+/g, " ").trim().slice(0, 600);
   return failure(
     operation,
-    `it rejected its config: ${reason}`,
+    `it rejected its config: ${reasonOf(error)}`,
     'correct the file; "firesteel explain" says which line set a value',
   );
 }

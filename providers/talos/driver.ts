@@ -6,26 +6,30 @@ import type { JsonObject } from "../../components/spec/tree.js";
 import {
   componentVersions,
   configDifference,
-  configText,
   factsOf,
   joinConfig,
   roleOf,
   talosRenderer,
   withComponentVersion,
+  withEmptiesOf,
 } from "../../components/talos/index.js";
 import type { Kubernetes } from "../kubernetes/client.js";
 import { getNode, waitForComponent } from "../kubernetes/nodes.js";
 import { applyObjects } from "../kubernetes/objects.js";
 import type { Driver, DriverOptions, Gap, Observation, Presence, Wanted } from "../rollout/driver.js";
-import { failure, NotYet, persist, waitFor } from "../wait.js";
-import { applyConfig, isRejection, rejection, tryConfig, withInstallerOf, withNetworkOf } from "./apply.js";
+import { messageOf, NotYet, persist, waitFor } from "../wait.js";
+import { applyConfig, tryConfig, withInstallerOf, withNetworkOf } from "./apply.js";
 import { TalosEtcd } from "./etcd.js";
+import { TalosInstall } from "./install.js";
+import { KubeletWatch } from "./kubelet.js";
 import { hasCode, TalosLink } from "./link.js";
 import { maskRunning } from "./masking.js";
+import { isUnknownInstaller, namesUnknownKeys } from "./old-system.js";
 import { reboot, upgrade } from "./restart.js";
+import { checkStaticPods, wantedPods } from "./static-pods.js";
 import { changeWorkerTaints } from "./taints.js";
+import { TalosWipe } from "./wipe.js";
 
-const STRANGER_HINT = "check the node's address and MAC; a machine of another cluster must be reset first";
 const COMPONENTS = [
   ["apiServer", "kube-apiserver"],
   ["controllerManager", "kube-controller-manager"],
@@ -35,6 +39,7 @@ const COMPONENTS = [
 /** A machine does not say which image it runs, apart from its version and schematic; for the rest its config has to do. */
 function hasOtherImage(node: NodeRecord, configured: string | undefined): boolean {
   if (configured === undefined || node.image === undefined) return false;
+  if (isUnknownInstaller(configured) && configured !== node.image) return true;
   const withoutVersion = (image: string): string => image.replace(/:v\d+\.\d+\.\d+$/, "");
   return node.schematic
     ? configured.includes("secureboot") !== node.image.includes("secureboot")
@@ -44,53 +49,26 @@ function hasOtherImage(node: NodeRecord, configured: string | undefined): boolea
 export class TalosDriver implements Driver {
   readonly etcd: TalosEtcd;
   readonly link: TalosLink;
+  private readonly kubelet: KubeletWatch;
+  private readonly wiping: TalosWipe;
+  private hasUpgraded = false;
 
   constructor(options: DriverOptions) {
     this.link = new TalosLink(options);
     this.etcd = new TalosEtcd(this.link);
+    this.kubelet = new KubeletWatch(this.link);
+    this.wiping = new TalosWipe(this.link);
   }
 
   probe(): Promise<Presence> {
     return this.link.probe();
   }
 
-  async provision({ config, joins }: Wanted, onInstalled: () => Promise<void>): Promise<void> {
-    const { link } = this;
-    const { node, operation } = link;
-    const data = configText(joinConfig(config, joins));
-    const bootHint = node.netboot
-      ? 'check that it is on and boots from the network; "firesteel machines" shows whether the boot server has seen it'
-      : "check that it is on, booted from a Talos image, and reachable on port 50000";
-    const first = await waitFor(operation, "it to boot", bootHint, async () => {
-      const { state, detail } = await this.probe();
-      if (state === "foreign") throw this.stranger(detail);
-      if (state !== "blank") return state === "ours" ? state : new NotYet(detail);
-      operation.progress("applying its config");
-      // AUTO is the one mode that maintenance mode takes on every version.
-      await link
-        .call((client) => client.applyConfiguration({ data, mode: "auto", dryRun: false }), "blank")
-        .catch((error: unknown) => {
-          throw isRejection(error) ? rejection(link, error) : error;
-        });
-      return state;
-    });
-    const installHint = `look at its console: it must reach the registry of ${node.image}${node.role === "worker" ? ", and a control plane on port 50001" : ""}`;
-    await waitFor(
-      operation,
-      first === "blank" ? "it to install and reboot" : "it to finish booting",
-      installHint,
-      async () => {
-        await link.checkSettled();
-        // From contract v1.14 the install runs in the stage `booting`. The container runtime needs the installed disk.
-        const services = await link.call((client) => client.services());
-        return (
-          services.some(({ id, state }) => id === "cri" && state === "Running") ||
-          new NotYet("its disk is not mounted yet")
-        );
-      },
-    );
+  async provision({ config, joins }: Wanted, onInstalled: () => Promise<void>, willUpgrade = false): Promise<boolean> {
+    const wasBlank = await new TalosInstall(this.link, joinConfig(config, joins), willUpgrade).run();
     // Only now: a failed install must be able to boot from the network again, and a finished one comes to no harm by it.
     await onInstalled();
+    return wasBlank;
   }
 
   bootstrap(): Promise<void> {
@@ -116,12 +94,12 @@ export class TalosDriver implements Driver {
       await waitFor(operation, "it to join etcd", hint, () => this.etcd.checkHealth());
     }
     const hint = 'look at "talosctl logs kubelet"; the machine must reach the cluster\'s endpoint';
-    await waitFor(
-      operation,
-      "its Node",
-      hint,
-      async () => (await getNode(kubernetes, node.nodeName)) ?? new NotYet("its kubelet has not registered"),
-    );
+    await waitFor(operation, "its Node", hint, async () => {
+      const status = await getNode(kubernetes, node.nodeName).catch((error: unknown) => new NotYet(messageOf(error)));
+      if (status && !(status instanceof NotYet)) return true;
+      await this.kubelet.throwIfCrashing();
+      return status ?? new NotYet("its kubelet has not registered");
+    });
   }
 
   async gap({ config, joins }: Wanted): Promise<Gap> {
@@ -129,15 +107,12 @@ export class TalosDriver implements Driver {
     const { node } = link;
     await link.checkSettled();
     const wanted = joinConfig(config, joins);
-    const [live, saved, { tag }, schematic] = await Promise.all([
+    const [live, { tag }, schematic] = await Promise.all([
       link.config(),
-      // It differs during a try, and where a config was staged.
-      link.config("persistent").catch((error: unknown) => {
-        if (!hasCode(error, status.NOT_FOUND)) throw error;
-      }),
       link.call((client) => client.version()),
       link.call((client) => client.schematic()),
     ]);
+    const saved = await link.savedConfig(tag);
     const { reboot: needsReboot, network } = talosRenderer.classify(live, wanted);
     const hasOtherSchematic = node.schematic !== undefined && (schematic ?? factsOf(live).schematic) !== node.schematic;
     return {
@@ -166,43 +141,53 @@ export class TalosDriver implements Driver {
         config = withComponentVersion(config, component, version);
         await applyConfig(link, config, "no-reboot");
       }
-      await waitForComponent(kubernetes, node.nodeName, pod, version, operation);
+      const pods = await persist(operation, "its static pods", () => wantedPods(link));
+      if (pods.some(({ metadata }) => metadata.name === pod))
+        await waitForComponent(kubernetes, node.nodeName, pod, version, operation);
     }
   }
 
   async apply({ config, joins, kubernetes }: Wanted, gap: Gap): Promise<void> {
     const { link } = this;
-    const wanted = joinConfig(config, joins);
-    link.operation.progress("applying its config");
-    if (link.node.role === "worker") await changeWorkerTaints(link, wanted, kubernetes);
-    if (!gap.reboot && !gap.os) return gap.network ? tryConfig(link, wanted) : applyConfig(link, wanted, "no-reboot");
+    const { node, operation } = link;
+    operation.progress("applying its config");
+    const live = await persist(operation, "its config", () => link.config());
+    let wanted = withEmptiesOf(live, joinConfig(config, joins));
+    // Where the config is the only sign of which image is on the disk, it names the new one only after the upgrade.
+    if ((gap.os && !node.schematic) || (isUnknownInstaller(factsOf(live).image) && !this.hasUpgraded))
+      wanted = withInstallerOf(live, wanted);
+    if (node.role === "worker") await changeWorkerTaints(link, wanted, kubernetes);
     try {
-      const live = await persist(link.operation, "its config", () => link.config());
+      if (!gap.reboot && !gap.os) {
+        await this.kubelet.across(gap.paths, () =>
+          gap.network ? tryConfig(link, wanted) : applyConfig(link, wanted, "no-reboot"),
+        );
+        return;
+      }
       if (gap.network) await tryConfig(link, withNetworkOf(live, wanted));
-      // The config is the only sign of which custom image runs, so it names the new one only after the upgrade.
-      await applyConfig(link, gap.os && !link.node.schematic ? withInstallerOf(live, wanted) : wanted, "staged");
+      await applyConfig(link, wanted, "staged");
     } catch (error) {
+      if (!(error instanceof UserError && namesUnknownKeys(error.message))) throw error;
       // The config may use what only the new version knows. It is applied again after the upgrade.
-      if (
-        !(
-          gap.os &&
-          error instanceof UserError &&
-          /rejected its config.*(unknown keys|not registered|not found in type)/.test(error.message)
-        )
-      )
-        throw error;
+      const { tag } = await persist(operation, "its version", () => link.call((client) => client.version()));
+      if (!gap.os && tag === node.osVersion) throw error;
     }
   }
 
-  restart(_: Wanted, gap: Gap): Promise<void> {
-    return gap.os ? upgrade(this.link) : reboot(this.link);
+  async restart(_: Wanted, gap: Gap): Promise<void> {
+    await (gap.os ? upgrade(this.link) : reboot(this.link));
+    this.hasUpgraded ||= gap.os;
   }
 
-  async checkHealth(): Promise<void> {
-    const { stage, unmetConditions } = await this.link.call((client) => client.machineStatus());
+  async checkHealth(kubernetes: Kubernetes): Promise<void> {
+    const { link } = this;
+    const { stage, unmetConditions } = await link.call((client) => client.machineStatus());
+    // A machine whose kubelet cannot start never leaves the stage `booting`.
+    if (stage === "booting" || stage === "running") await this.kubelet.check();
     if (stage !== "running") throw new Error(`it is in the stage "${stage}"`);
     const unmet = unmetConditions.filter(({ name }) => name !== "nodeReady");
     if (unmet.length > 0) throw new Error(unmet.map(({ name, reason }) => `${name}: ${reason}`).join("; "));
+    if (link.node.role === "controlplane") await checkStaticPods(link, kubernetes);
   }
 
   async syncBootstrapManifests(_: ClusterRecord, kubernetes: Kubernetes): Promise<void> {
@@ -218,24 +203,12 @@ export class TalosDriver implements Driver {
     );
   }
 
-  async wipe(): Promise<void> {
-    const { link } = this;
-    // Without the system on its disk, only a machine that can boot from the network comes back.
-    const wipe = link.node.netboot ? "system-disk" : (["STATE", "EPHEMERAL"] as const);
-    let isSent = false;
-    await waitFor(link.operation, "it to be wiped", "look at its console", async () => {
-      const { state, detail } = await this.probe();
-      if (state === "foreign" && !isSent) throw this.stranger(detail);
-      if (state === "blank") return true;
-      if (state === "ours") {
-        const { stage } = await link.call((client) => client.machineStatus());
-        if (stage !== "resetting" && !isSent)
-          await link.call((client) => client.reset({ graceful: false, reboot: true, wipe }));
-        isSent = true;
-        return new NotYet("it is resetting");
-      }
-      return isSent || new NotYet(detail);
-    });
+  wipe(purpose: "removal" | "reinstall"): Promise<void> {
+    return this.wiping.begin(purpose);
+  }
+
+  confirmWipe(purpose: "removal" | "reinstall"): Promise<boolean> {
+    return this.wiping.confirm(purpose === "reinstall");
   }
 
   async observe(secrets: Readonly<Record<string, string>>, earlier?: string): Promise<Observation> {
@@ -246,7 +219,9 @@ export class TalosDriver implements Driver {
       factsOf(live);
     const nodeName = stated.nodeName || (await link.call((client) => client.hostname())).hostname.toLowerCase();
     const facts = { role: roleOf(live), nodeName, clusterName, dnsDomain, podSubnets, serviceSubnets };
+    const saved = await link.savedConfig(tag);
     return {
+      staged: saved && saved !== live ? configDifference(live, saved) : [],
       osVersion: tag,
       schematic,
       kubeletVersion,
@@ -258,13 +233,5 @@ export class TalosDriver implements Driver {
 
   close(): void {
     this.link.close();
-  }
-
-  private stranger(detail: string): UserError {
-    return failure(
-      this.link.operation,
-      `another machine answers there, and is left untouched (${detail})`,
-      STRANGER_HINT,
-    );
   }
 }

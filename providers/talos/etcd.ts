@@ -1,6 +1,5 @@
-import { status } from "@grpc/grpc-js";
 import type { Etcd, EtcdMember } from "../rollout/driver.js";
-import { hasCode, type TalosLink } from "./link.js";
+import { isMissingFile, type TalosLink } from "./link.js";
 
 export class TalosEtcd implements Etcd {
   constructor(private readonly link: TalosLink) {}
@@ -11,7 +10,7 @@ export class TalosEtcd implements Etcd {
     const names = await this.link
       .call((client) => client.listDirectory("/var/lib/etcd"))
       .catch((error: unknown) => {
-        if (hasCode(error, status.UNKNOWN, status.NOT_FOUND) && error.details.includes("no such file")) return [];
+        if (isMissingFile(error)) return [];
         throw error;
       });
     if (names.length > 0) return true;

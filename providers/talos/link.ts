@@ -3,14 +3,17 @@ import { X509Certificate } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import type { NodeRecord } from "../../components/plan/records.js";
 import type { Credential } from "../../components/spec/bundle.js";
+import type { UserError } from "../../components/spec/problems.js";
 import type { JsonObject } from "../../components/spec/tree.js";
 import { withPort } from "../../components/spec/values.js";
 import { factsOf, parseConfig } from "../../components/talos/index.js";
+import { minorOf } from "../../components/talos/versions.js";
 import type { DriverOptions, Presence } from "../rollout/driver.js";
-import { messageOf, type Operation } from "../wait.js";
+import { failure, messageOf, type Operation } from "../wait.js";
 import { isIssuedBy, isMaintenance, peekCertificate, TalosClient, TalosError } from "./api/client.js";
 
 const PORT = 50_000;
+const FIRST_WITH_PERSISTENT = 10;
 
 export const hasCode = (error: unknown, ...codes: status[]): error is TalosError =>
   error instanceof TalosError && codes.includes(error.code);
@@ -19,11 +22,16 @@ export const hasCode = (error: unknown, ...codes: status[]): error is TalosError
 export const isLost = (error: unknown): boolean =>
   hasCode(error, status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED);
 
+export const isMissingFile = (error: unknown): boolean =>
+  hasCode(error, status.UNKNOWN, status.NOT_FOUND) && error.details.includes("no such file");
+
 export class TalosLink {
   readonly node: NodeRecord;
   readonly operation: Operation;
   /** Where the machine is once it has the wanted config. */
   readonly home: string;
+  /** Every place where it may be, also once it has lost its config. */
+  readonly everywhere: readonly string[];
   private readonly credential: Credential;
   private places: readonly string[];
   private parsed?: { readonly text: string; readonly config: JsonObject };
@@ -36,11 +44,17 @@ export class TalosLink {
     this.credential = access.talos as Credential;
     this.home = withPort(node.dial ?? (node.addresses[0] as string), PORT);
     // The old place first: a machine that still runs there is the node, whatever waits at the new one.
-    this.places = [
+    this.everywhere = [
       ...new Set(
         [formerly, this.home, node.maintenanceAddress].flatMap((place) => (place ? withPort(place, PORT) : [])),
       ),
     ];
+    this.places = this.everywhere;
+  }
+
+  /** What the last probe found, while that connection lasts. */
+  get state(): "ours" | "blank" | undefined {
+    return this.found?.state;
   }
 
   /** Always over a new connection. With several places to look, the most promising answer counts. */
@@ -85,6 +99,22 @@ export class TalosLink {
     const text = await this.call((client) => client.machineConfig(id));
     if (this.parsed?.text !== text) this.parsed = { text, config: parseConfig(text) };
     return this.parsed.config;
+  }
+
+  /** What the next boot gets. It differs from the running config during a try, and where one was staged. */
+  async savedConfig(version: string): Promise<JsonObject | undefined> {
+    try {
+      if (minorOf(version) >= FIRST_WITH_PERSISTENT) return await this.config("persistent");
+      return parseConfig(await this.call((client) => client.readFile("/system/state/config.yaml")));
+    } catch (error) {
+      if (hasCode(error, status.NOT_FOUND) || isMissingFile(error)) return undefined;
+      throw error;
+    }
+  }
+
+  stranger(detail: string): UserError {
+    const hint = "check the node's address and MAC; a machine of another cluster must be reset first";
+    return failure(this.operation, `another machine answers there, and is left untouched (${detail})`, hint);
   }
 
   /** Throws while the machine is installing, upgrading or on its way down: what it says then is about to change. */
