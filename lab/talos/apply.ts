@@ -28,6 +28,12 @@ const DETAILS = {
 
 const invalid = (message: string) => new GrpcError(status.INVALID_ARGUMENT, message);
 
+/** A client has only these words to tell a config that is too new from one that is wrong. */
+function inTalosWords(faults: readonly string[]): string {
+  const isTooNew = faults.some((fault) => fault.includes("does not know"));
+  return `${isTooNew ? "unknown keys found during decoding: " : ""}${faults.join("; ")}`;
+}
+
 function canParse(text: string, version: string): boolean {
   const problems = new Problems();
   decodeDocuments(parseYaml(text, "config", problems) ?? [], { release: releaseOf(version), problems });
@@ -42,9 +48,9 @@ export function checkConfig(node: TalosNode, text: string): Config {
   const needsDisk = !node.installation || (!node.config && node.minor < 13);
   const faults = validateConfigText(text, node.image.version, { installed: !needsDisk });
   if (faults.length > 0 && !node.config && node.minor < 13 && !canParse(text, node.image.version)) {
-    throw new Error(`failed to parse config: ${faults.join("; ")}`);
+    throw new Error(`failed to parse config: ${inTalosWords(faults)}`);
   }
-  if (faults.length > 0) throw invalid(`configuration validation failed: ${faults.join("; ")}`);
+  if (faults.length > 0) throw invalid(`configuration validation failed: ${inTalosWords(faults)}`);
   const config = node.read(text);
   if (needsDisk && selectsNothing(config, node.machine.drives)) {
     const selector = JSON.stringify(dig(config.v1alpha1, "machine.install.diskSelector"));

@@ -65,7 +65,8 @@ export function reset(node: TalosNode, request: Request<typeof MachineService.re
     machine.record("reset", { wiped, graceful: request.graceful });
     if (isWhole || wiped.includes("EPHEMERAL")) machine.disk.etcd = undefined;
     if (installation && wiped.includes("EPHEMERAL")) installation.hasEphemeral = false;
-    if (installation && wiped.includes("STATE")) installation.config = undefined;
+    if (installation && wiped.includes("STATE"))
+      Object.assign(installation, { config: undefined, identity: undefined });
     if (isWhole) machine.disk.installed = undefined;
     // While the boot partition stays, Talos restarts from it without the firmware.
     if (request.reboot) node.boot.reboot({ kexec: !isWhole && wiped.length > 0 });

@@ -21,6 +21,8 @@ export interface Installation {
   fallback?: Image | undefined;
   /** The STATE partition. */
   config?: string | undefined;
+  /** Also on STATE. */
+  identity?: string | undefined;
   /** The path of the disk. Without one it is the machine's first. */
   readonly drive?: string;
   hasEphemeral?: boolean;

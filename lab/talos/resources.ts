@@ -1,4 +1,5 @@
 // The COSI resources of a machine.
+import { randomUUID } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import { stringify } from "yaml";
 import { field, message, repeated, string } from "../../providers/grpc/message.js";
@@ -8,6 +9,7 @@ import {
   Disks,
   ExtensionStatuses,
   HostnameStatuses,
+  Identities,
   LinkStatuses,
   MachineConfigs,
   MachineStatuses,
@@ -106,6 +108,11 @@ const SERVED: Served[] = [
   serve(HostnameStatuses, ["hostname"], ({ hostname, fqdn }) => ({
     hostname: { hostname, domainname: fqdn.slice(hostname.length + 1) },
   })),
+  serve(Identities, ["identity"], ({ installation }) => {
+    if (!installation?.config) return {};
+    installation.identity ??= randomUUID();
+    return { local: { nodeId: installation.identity } };
+  }),
   serve(ExtensionStatuses, ["extensions"], ({ image: { schematic } }) => ({
     0: schematic !== undefined && { image: "0.sqsh", metadata: { name: "schematic", version: schematic } },
   })),
