@@ -109,7 +109,7 @@ const SERVED: Served[] = [
     hostname: { hostname, domainname: fqdn.slice(hostname.length + 1) },
   })),
   serve(Identities, ["identity"], ({ installation }) => {
-    if (!installation?.config) return {};
+    if (!installation?.config) return { local: false as const };
     installation.identity ??= randomUUID();
     return { local: { nodeId: installation.identity } };
   }),

@@ -52,16 +52,16 @@ describe("the install disk", () => {
 });
 
 describe("a failed install", () => {
-  const unknownImage = { defaults: { installerImage: `factory.talos.dev/metal-installer/${"f".repeat(64)}` } };
+  const unknownImage = { defaults: { systemExtensions: ["siderolabs/iscsi-tools"] } };
 
   test.each([
-    ["v1.12.6", /install failed, and it is back in maintenance mode.*ffff/],
-    ["v1.13.2", /install failed: .*ffff/],
-    ["v1.14.0", /install failed: .*ffff/],
+    ["v1.12.6", /install failed, and it is back in maintenance mode.*metal-installer/],
+    // It gives the cause only to a client that is connected as it fails.
+    ["v1.13.2", /install failed(: .*not found|, and it is back)/],
+    ["v1.14.0", /install failed: .*not found/],
   ])("of %s is seen at once, and the corrected file installs", async (version, message) => {
     const rig = await open(talos(version));
-    const broken = await rig.run(unknownImage);
-    rig.lab.world.factory.schematics.delete("f".repeat(64));
+    const broken = await rig.run(unknownImage, { registers: false });
     expect(await promptFailure(broken.all())).toMatch(message);
     if (version !== "v1.14.0") await rig.becomes("cp1", "maintenance");
     await rig.up();

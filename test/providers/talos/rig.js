@@ -32,9 +32,9 @@ export async function openRollouts(settings = {}, options = {}) {
   }
 
   /** One run of Pulumi on the file with `changes`. */
-  async function run(changes = {}) {
+  async function run(changes = {}, { registers = true } = {}) {
     const { to, register } = await rig.render(changes);
-    await register();
+    if (registers) await register();
     const { nodes, roster } = buildCluster(redirect(load(edit(data, changes)).spec, to), new Problems());
     const reporter = { progress() {}, warn: (message) => warnings.push(message) };
     const known = new Map([...saved].map(([name, { node }]) => [name, { node, isMember: true }]));
