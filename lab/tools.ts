@@ -10,6 +10,7 @@ const CONDA_PACKAGES: Record<string, string> = {
   etcd: "etcd",
   etcdctl: "etcd",
   kubeadm: "kubernetes-node=1.34",
+  kubelet: "kubernetes-node=1.34",
   kubectl: "kubernetes-client=1.34",
   "kube-apiserver": "kubernetes-server=1.34",
   "kube-controller-manager": "kubernetes-server=1.34",
