@@ -4,6 +4,7 @@ import { GrpcError } from "../../providers/grpc/service.js";
 import { type KeyPair, withStandardLabel } from "../../providers/pki/keys.js";
 import { createAuthority, issue } from "../../providers/pki/x509.js";
 import { maintenanceName } from "../../providers/talos/api/certificate.js";
+import type { Machine } from "../core/machine.js";
 import { createApi } from "./api.js";
 import type { TalosNode } from "./node.js";
 
@@ -17,17 +18,21 @@ async function serverCredentials(authority: KeyPair, commonName: string, isMutua
 
 /** The machines of one CA share a server certificate, which is what makes a thousand of them cheap. */
 export class Apid {
-  private maintenance: Promise<ServerCredentials> | undefined;
+  /** A machine has a new certificate each time that it is in maintenance mode. The nth is the same for all. */
+  private readonly maintenance: Promise<ServerCredentials>[] = [];
+  private readonly timesInMaintenance = new WeakMap<Machine, number>();
   private readonly byAuthority = new Map<string, Promise<ServerCredentials>>();
   /** Those that are configured and up. */
   private readonly nodes = new Set<TalosNode>();
   private readonly controlPlanes = new Set<TalosNode>();
 
   async serveMaintenance(node: TalosNode): Promise<void> {
-    this.maintenance ??= createAuthority({ subject: "O=talos", algorithm: "ed25519" }).then((authority) =>
+    const times = this.timesInMaintenance.get(node.machine) ?? 0;
+    this.timesInMaintenance.set(node.machine, times + 1);
+    this.maintenance[times] ??= createAuthority({ subject: "O=talos", algorithm: "ed25519" }).then((authority) =>
       serverCredentials(authority, maintenanceName, false),
     );
-    this.listen(node, await this.maintenance, false);
+    this.listen(node, await this.maintenance[times], false);
   }
 
   async serveConfigured(node: TalosNode): Promise<void> {

@@ -63,6 +63,8 @@ export async function foundEtcd(node: TalosNode, cluster: Cluster, request: Boot
   node.bootstrapping = request;
   service.enter("Failed", "Failed to run pre stage: failed to build initial etcd cluster: context canceled");
   service.enter("Finished", "Bootstrap requested");
+  if (!(await after(DELAY.step))) return;
+  service.forgetEvents();
   service.enter("Starting", "Starting service");
   service.enter("Waiting", 'Waiting for service "cri" to be "up", time sync, network, etcd spec');
   if (!(await after(DELAY.step))) return;

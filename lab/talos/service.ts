@@ -61,7 +61,13 @@ export class Service {
 
   prepare(): void {
     this.enter("Starting", "Starting service");
+    this.enter("Waiting", "Waiting for time sync, network");
     this.enter("Preparing", "Running pre state");
+  }
+
+  /** Talos unloads the service and loads it anew. */
+  forgetEvents(): void {
+    this.events.length = 0;
   }
 
   start(): void {

@@ -38,11 +38,14 @@ export function machineStatusOf(node: TalosNode) {
   return { stage: node.stage, status: { ready: unmetConditions.length === 0, unmetConditions } };
 }
 
-export function* readFile(node: TalosNode, { path }: { path: string }) {
+export function* readFile(node: TalosNode, { path }: { path: string }): Generator<{ bytes: Buffer }> {
   const files: Record<string, string> = {
     "/proc/sys/kernel/random/boot_id": node.boot.id,
     "/proc/sys/kernel/hostname": node.hostname,
   };
+  // Later versions keep STATE mounted only while they use it.
+  const saved = node.minor < 10 && path === "/system/state/config.yaml" && node.installation?.config;
+  if (saved) return yield { bytes: Buffer.from(saved) };
   if (!Object.hasOwn(files, path)) throw new GrpcError(status.NOT_FOUND, `stat ${path}: no such file or directory`);
   yield { bytes: Buffer.from(`${files[path]}\n`) };
 }

@@ -1,0 +1,57 @@
+import { expect, test } from "vitest";
+import { hardwareOf } from "../../../lab/core/hardware.js";
+import { cluster, load } from "../../support/cluster.js";
+import { flatcarCluster } from "../../support/flatcar.js";
+import { eventually } from "../../support/lab.js";
+import { auto, openRig } from "../talos/rig.js";
+
+const bond = { interface: "bond0", bond: { mode: "802.3ad", interfaces: ["eno1", "eno2"] } };
+const bondDocument = { apiVersion: "v1alpha1", kind: "BondConfig", name: "bond0", links: ["eno1"] };
+
+test.each([
+  ["nothing", {}, { disks: ["/dev/sda"], links: ["eth0"] }],
+  ["an interface", { interface: "eno1" }, { links: ["eno1"] }],
+  ["a bond", { interface: "bond0", networkInterfaces: [bond] }, { links: ["eth0", "eno1", "eno2"] }],
+  ["a bond's document", { patches: [bondDocument] }, { links: ["eth0", "eno1"] }],
+  [
+    "disks in a patch",
+    { patches: [{ machine: { install: { disk: "/dev/sdc" }, disks: [{ device: "/dev/sdb" }] } }] },
+    { disks: ["/dev/sdc", "/dev/sdb"] },
+  ],
+])("the hardware of a node that names %s", (_, defaults, hardware) => {
+  expect(hardwareOf(load(cluster({ defaults })).spec.nodes[0])).toMatchObject(hardware);
+});
+
+test("a MAC that another machine has means that machine", async () => {
+  const rig = await openRig({ workers: 2 });
+  const [w1, w2] = ["w1", "w2"].map((name) => rig.lab.machine(name));
+  const macs = [w1.macs, w2.macs];
+  await rig.render({ groups: { workers: { nodes: { w2: { mac: w1.macs[0] }, w1: undefined } } } });
+  expect(rig.lab.machine("w2")).toBe(w1);
+  expect([w1.macs, w2.macs]).toEqual(macs);
+});
+
+test("a link that the file names later is not there, so its address is not either", async () => {
+  const rig = await openRig({ workers: 0, defaults: { interface: "eno1" } });
+  await rig.install("cp1");
+  await eventually(() => rig.admin("cp1").version());
+  const addressesWith = async (link) => {
+    const nodes = { cp1: { interface: link, address: ["10.1.0.11/16", "10.1.0.99/16"] } };
+    const data = (await rig.render({ groups: { control: { nodes } } })).config("cp1");
+    await rig.admin("cp1").applyConfiguration({ data, ...auto });
+    return rig.lab.machine("cp1").boot.addresses;
+  };
+  expect(await addressesWith("eno1")).toContain("10.1.0.99");
+  expect(await addressesWith("eno2")).not.toContain("10.1.0.99");
+});
+
+test("on Flatcar, `old-system` runs the older release", async () => {
+  const rig = await openRig(
+    { ...flatcarCluster({ workers: 0 }), talos: undefined, boot: undefined },
+    { faults: ["cp1:old-system"] },
+  );
+  await rig.becomes("cp1", "running");
+  const { disk, node } = rig.lab.machine("cp1");
+  expect(disk.installed.version).toBe(node.osVersion.replace(/\d+$/, "0"));
+  expect(rig.events("cp1", "install")).toEqual([]);
+});
