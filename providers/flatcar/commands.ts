@@ -64,7 +64,14 @@ for path in ${RECORD} ${GRUB} ${PATHS.keys} ${INSTALLED_WITH}; do [ ! -f $path ]
   /** Arguments: the node's role. */
   health: `ask() { curl -sSk --fail-with-body --noproxy '*' --max-time 5 "\${@:2}" >/dev/null || { echo "$1 is not healthy" >&2; exit 1; }; }
 systemctl --quiet is-active containerd || { echo "containerd is not running" >&2; exit 1; }
-ask kubelet http://127.0.0.1:10248/healthz
+(ask kubelet http://127.0.0.1:10248/healthz) || {
+  restarts=$(systemctl show --property NRestarts --value kubelet)
+  if [ "\${restarts:-0}" != 0 ]; then
+    echo "restarts: $restarts"
+    journalctl --unit kubelet --lines 400 --output cat | grep -E '^([EF][0-9]{4} |Error: |panic: )' | tail -n 1
+  fi >&2
+  exit 1
+}
 [ "$1" = controlplane ] || exit 0
 ask kube-apiserver --cert ${PKI}/apiserver-kubelet-client.crt --key ${PKI}/apiserver-kubelet-client.key https://127.0.0.1:6443/readyz
 ask kube-controller-manager https://127.0.0.1:10257/healthz

@@ -5,6 +5,7 @@ import type { ClusterRecord } from "../../components/plan/records.js";
 import type { Kubernetes } from "../kubernetes/client.js";
 import { findNode, getNode, waitForComponent } from "../kubernetes/nodes.js";
 import {
+  CRASHES_IN_A_LOOP,
   type Driver,
   type DriverOptions,
   type Gap,
@@ -25,6 +26,8 @@ import type { MachineState } from "./state.js";
 export class FlatcarDriver implements Driver {
   readonly etcd: FlatcarEtcd;
   readonly session: Session;
+  /** How often systemd had restarted the kubelet when it was first found unhealthy. */
+  private restartsAtFirstFault: number | undefined;
 
   constructor(options: DriverOptions) {
     this.session = new Session(options);
@@ -155,7 +158,21 @@ export class FlatcarDriver implements Driver {
   }
 
   async checkHealth(): Promise<void> {
-    await this.session.attempt("health", [this.session.node.role]);
+    const { node, operation } = this.session;
+    try {
+      await this.session.attempt("health", [node.role]);
+      this.restartsAtFirstFault = undefined;
+    } catch (error) {
+      const [, restarts, lastWords = ""] = /^restarts: (\d+)\n?(.*)/m.exec(messageOf(error)) ?? [];
+      if (!restarts) throw error;
+      this.restartsAtFirstFault ??= Number(restarts);
+      if (Number(restarts) - this.restartsAtFirstFault < CRASHES_IN_A_LOOP) throw error;
+      throw failure(
+        operation,
+        `its kubelet exits as soon as it starts: ${lastWords}`,
+        'correct the setting or take the edit back, then run "pulumi up"; "journalctl -u kubelet" says more',
+      );
+    }
   }
 
   /** kubeadm moves CoreDNS and kube-proxy itself, as it upgrades the last control plane. */

@@ -1,6 +1,7 @@
 // Whether the kubelet works. Talos calls a machine ready while the kubelet's health is unknown, as it is after each
 // start, and Kubernetes goes on calling its Node Ready for most of a minute. So only a passed check counts.
 import { redact } from "../redact.js";
+import { CRASHES_IN_A_LOOP } from "../rollout/driver.js";
 import { failure, patienceMs, settlingMs } from "../wait.js";
 import type { TalosClient } from "./api/client.js";
 import type { TalosLink } from "./link.js";
@@ -10,8 +11,6 @@ type ServiceEvent = Service["events"]["events"][number];
 
 /** The settings for which Talos restarts the kubelet, unless they come to the same as before. */
 const RESTARTS = /^(machine\.kubelet|KubeletConfig|KubeNodeConfig\.nodeIP)\b|\.addresses\b/;
-/** Talos starts it again 5 s after each. A slow start is no crash, however long it takes. */
-const CRASHES_IN_A_LOOP = 3;
 const LOG_LINES = 400;
 
 const keyOf = (event: ServiceEvent | undefined): string =>

@@ -31,12 +31,14 @@ const STAND_INS = {
   systemctl: `${NOTE}
 case "$*" in
   reboot) rm -rf /run/firesteel /run/systemd; [ ! -e /staged ] || mv /staged /etc/os-release; echo "boot-$RANDOM$RANDOM" >/boot_id ;;
+  *NRestarts*) cat /restarts 2>/dev/null || echo 0 ;;
   *is-active*) [ ! -e /containerd-down ] ;;
   "stop firesteel-rollback.timer") rm -f /rollback ;;
 esac`,
   // The test fires the timer, by running /rollback.
   "systemd-run": `${NOTE}; while [[ $1 == -* || $1 == firesteel-* ]]; do shift; done; printf '%q ' "$@" >/rollback`,
   networkctl: NOTE,
+  journalctl: "cat /journal",
   sleep: "exec /usr/bin/sleep 0.01",
   "update-ssh-keys": NOTE,
   update_engine_client: NOTE,

@@ -342,6 +342,16 @@ describe.skipIf(!hasHost)("a worker", () => {
     await expect(driver.checkHealth()).rejects.toThrow("containerd is not running");
   });
 
+  test("a kubelet that keeps exiting ends the wait for it, with its last error", async () => {
+    const rig = await startRig("w1", flatcarCluster());
+    const { driver } = rig.open();
+    rig.host.write("journal", 'E0101 00:00:00.0 1 run.go:72] "command failed" err="unknown flag: --nope"\nStopped.\n');
+    rig.host.write("restarts", "7");
+    await expect(driver.checkHealth()).rejects.toThrow("kubelet is not healthy");
+    rig.host.write("restarts", "10");
+    await expect(driver.checkHealth()).rejects.toThrow(/^w1: its kubelet exits .*unknown flag: --nope/);
+  });
+
   test("input that was cut short writes nothing, and a newer record is refused", async () => {
     const rig = await startRig("w1", flatcarCluster());
     const reply = await shell(rig, commandLine("write"), "644 /etc/a YQ==\n644 /etc/b Y");
