@@ -123,5 +123,6 @@ export function bootArguments(bootUrl: string, node: NodeSpec, config: FlatcarCo
     `ignition.config.url=${bootUrl}/ignition?${macQuery(node)}`,
     ...addressArguments(node),
     ...(config.kernelArgs ?? []),
+    ...(node.netbootArgs ?? []),
   ];
 }

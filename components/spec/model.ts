@@ -58,7 +58,7 @@ export interface NodeSpec {
   readonly nodeAnnotations: Readonly<Record<string, string>>;
   readonly nodeTaints: Readonly<Record<string, string>>;
   readonly kernelArgs: readonly string[];
-  /** Talos: arguments for the network boot alone, which leave the schematic as it is. Only a lab of VMs sets them. */
+  /** Arguments for the network boot alone, which leave the installed system as it is. Only a lab of VMs sets them. */
   readonly netbootArgs?: readonly string[] | undefined;
   readonly kernelModules: readonly { readonly name: string; readonly parameters?: readonly string[] | undefined }[];
   readonly certSANs: readonly string[];

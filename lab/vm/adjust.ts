@@ -43,8 +43,9 @@ function onVm(spec: ClusterSpec, node: NodeSpec, { disk, macs }: Fit, to: VmRedi
     maintenanceAddress: node.maintenanceAddress?.replace(/^([\d.]+):\d+$/, "$1"),
     ...(disk && { installDisk: disk, installDiskSelector: undefined }),
     ...(macs && !node.networkInterfaces && { macs, interface: undefined }),
+    netbootArgs: to.netbootArgs,
     ...(node.os === "talos"
-      ? { netbootArgs: to.netbootArgs, patches: [...node.patches, ...mirrorPatches(spec, node, to.registry)] }
+      ? { patches: [...node.patches, ...mirrorPatches(spec, node, to.registry)] }
       : { snippets: [...node.snippets, mirrorSnippet(to.registry)] }),
   };
 }

@@ -7,7 +7,7 @@ const STATES: readonly (readonly [line: RegExp, state: string])[] = [
   [/Open Source Network Boot Firmware/, "asking the boot server"],
   [/Linux version \d/, "booting"],
   [/\[talos\] .*(entering maintenance service|server certificate issued)/, "in maintenance mode"],
-  [/\[talos\] .*task install \(|Writing flatcar_production/, "installing"],
+  [/\[talos\] .*task install \(|writing and verifying flatcar_production/, "installing"],
   [/\[talos\] .*service\[kubelet\]\(Running\): Health check successful|Started .*kubelet/, "running its kubelet"],
   [/\[talos\] .*machine is running and ready/, "ready"],
   [/\[talos\] .*upgrade sequence: \d+ phase/, "upgrading"],

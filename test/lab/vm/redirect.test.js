@@ -88,6 +88,12 @@ describe("a production file in a lab of VMs", () => {
     expect(after.rendered.boot.args).toContain("console=ttyS0");
   });
 
+  test("shows a Flatcar node's install on the serial console, and leaves its installed arguments alone", () => {
+    const { after } = inLab(cluster({ flatcar: { version: "4459.2.1" }, ...w1({ os: "flatcar" }) }));
+    expect(after.rendered.boot.args).toContain("console=ttyS0");
+    expect(after.rendered.config.kernelArgs).toBeUndefined();
+  });
+
   test("keeps its addresses, and loses every way to the real ones", () => {
     const hardware = { installDisk: undefined, installDiskSelector: { serial: "S1" }, interface: "eno1" };
     const { built, after } = inLab(
