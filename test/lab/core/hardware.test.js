@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
+import { rendererFor } from "../../../components/plan/renderers.js";
 import { hardwareOf } from "../../../lab/core/hardware.js";
+import { openProfiles } from "../../../providers/boot/profiles.js";
 import { cluster, load } from "../../support/cluster.js";
-import { flatcarCluster } from "../../support/flatcar.js";
+import { flatcarCluster, USER_KEY } from "../../support/flatcar.js";
 import { eventually } from "../../support/lab.js";
 import { auto, openRig } from "../talos/rig.js";
 
@@ -54,4 +56,27 @@ test("on Flatcar, `old-system` runs the older release", async () => {
   const { disk, node } = rig.lab.machine("cp1");
   expect(disk.installed.version).toBe(node.osVersion.replace(/\d+$/, "0"));
   expect(rig.events("cp1", "install")).toEqual([]);
+});
+
+test("on Flatcar, `no-such-disk` holds the installer up until the disk is there", async () => {
+  const rig = await openRig({ ...flatcarCluster(), talos: undefined }, { faults: ["cp1:no-such-disk"] });
+  const { to, node } = await rig.render();
+  const { kernel, initrd, args, served } = node("cp1").rendered.boot;
+  const serve = ([key, config]) => [
+    key,
+    rendererFor("flatcar").serve(config, { bundle: rig.bundle, sshPublicKey: USER_KEY }),
+  ];
+  const profile = { id: "cp1", owner: "test", name: "cp1", macs: node("cp1").spec.macs, kernel, initrd, args };
+  const profiles = await openProfiles({ directory: to.store });
+  await profiles.put({ ...profile, served: Object.fromEntries(Object.entries(served).map(serve)) }, "pending");
+  await profiles.close();
+  await rig.restartBootServer();
+  await rig.sees("cp1", "install-failed");
+  await rig.setFault("cp1", "none");
+  await rig.sees("cp1", "install");
+  expect(rig.news("install-failed", "fault", "install").slice(1)).toEqual([
+    "cp1 install-failed",
+    "cp1 fault",
+    "cp1 install",
+  ]);
 });

@@ -42,5 +42,10 @@ test("its sshd knows one key and only the driver's commands, each in its turn", 
   }
   expect((await send(commandLine("init", ["v1.34.3"]))).stderr).toContain("No such file");
   expect((await send(commandLine("reload", ["kubelet"]))).stderr).toContain("not found");
-  expect(lab.news("install", "bootstrap")).toEqual(["cp1 install"]);
+  await lab.setFault("cp1", "wipe-fails");
+  expect(await send(commandLine("erase"))).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("Input/output"),
+  });
+  expect(lab.news("install", "bootstrap", "reset", "reset-failed")).toEqual(["cp1 install", "cp1 reset-failed"]);
 });
