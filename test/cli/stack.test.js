@@ -5,7 +5,7 @@ import { expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { describeCluster } from "../../cli/backup/cluster.js";
 import { clientConfig } from "../../cli/print-output.js";
-import { ofKind, readStack } from "../../cli/stack.js";
+import { ofKind, openFleet, readStack } from "../../cli/stack.js";
 import { lastApplied, readWanted } from "../../cli/status/wanted.js";
 import { scratch } from "../support/files.js";
 import { judge } from "../support/judges.js";
@@ -90,6 +90,15 @@ test("after a first up that failed, the client configs are made from the state",
 
   await stateWith();
   await expect(clientConfig("kubeconfig", {})).rejects.toThrow('run "pulumi up" on it first');
+});
+
+test.each([
+  ["cannot be read; with passphrases, both stacks need the same one (pulumi stack output failed", {}],
+  ["exports no joinCredentials that can be read", { stack: { joinCredentials: {} } }],
+])("a pool's commands name the owning stack that %s", async (fault, replies) => {
+  fakePulumi({ config: {}, ...replies });
+  const state = { resources: [], bundle: {}, roster: { settings: { join: "acme/metal/prod" }, nodes: [] } };
+  await expect(openFleet({}, state)).rejects.toThrow(`the owning stack "acme/metal/prod" ${fault}`);
 });
 
 const engine = judge("pulumi");
