@@ -181,7 +181,7 @@ export class TalosDriver implements Driver {
 
   async checkHealth(kubernetes: Kubernetes): Promise<void> {
     const { link } = this;
-    const { stage, unmetConditions } = await link.call((client) => client.machineStatus());
+    const { stage, unmetConditions } = await link.ask((client) => client.machineStatus());
     // A machine whose kubelet cannot start never leaves the stage `booting`.
     if (stage === "booting" || stage === "running") await this.kubelet.check();
     if (stage !== "running") throw new Error(`it is in the stage "${stage}"`);

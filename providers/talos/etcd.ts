@@ -33,7 +33,7 @@ export class TalosEtcd implements Etcd {
     // Asked first, since a call to an etcd that is not running hangs.
     const service = await this.service();
     if (service?.state !== "Running") throw new Error(`its etcd service is ${service?.state ?? "not started"}`);
-    const { leader, isLearner, errors } = await this.link.call((client) => client.etcdStatus());
+    const { leader, isLearner, errors } = await this.link.ask((client) => client.etcdStatus());
     if (isLearner) throw new Error("its etcd member is still a learner");
     if (leader === 0n) throw new Error("its etcd member has no leader");
     if (errors.length > 0) throw new Error(`its etcd member reports: ${errors.join(", ")}`);
@@ -57,6 +57,6 @@ export class TalosEtcd implements Etcd {
   }
 
   private async service() {
-    return (await this.link.call((client) => client.services())).find(({ id }) => id === "etcd");
+    return (await this.link.ask((client) => client.services())).find(({ id }) => id === "etcd");
   }
 }

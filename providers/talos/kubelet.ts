@@ -68,7 +68,7 @@ export class KubeletWatch {
   }
 
   private async service(): Promise<Service | undefined> {
-    return (await this.link.call((client) => client.services())).find(({ id }) => id === "kubelet");
+    return (await this.link.ask((client) => client.services())).find(({ id }) => id === "kubelet");
   }
 
   private recent(service: Service | undefined): ServiceEvent[] {

@@ -94,6 +94,14 @@ export class TalosLink {
     }
   }
 
+  /** A call that only reads, repeated once if the connection drops: a check of many calls must outlast that. */
+  ask<T>(work: (client: TalosClient) => Promise<T>): Promise<T> {
+    return this.call(work).catch((error: unknown) => {
+      if (!hasCode(error, status.UNAVAILABLE)) throw error;
+      return this.call(work);
+    });
+  }
+
   /** Always asks the machine. The same text gives the same object, which must not be changed. */
   async config(id: "v1alpha1" | "persistent" = "v1alpha1"): Promise<JsonObject> {
     const text = await this.call((client) => client.machineConfig(id));

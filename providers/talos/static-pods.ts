@@ -8,13 +8,14 @@ const API_SERVER = "kube-apiserver";
 
 /** A disabled component is not among them. Throws until Talos has made them, which it does for all at once. */
 export async function wantedPods(link: TalosLink): Promise<PodObject[]> {
-  const pods = (await link.call((client) => client.staticPods())) as unknown as PodObject[];
+  const pods = (await link.ask((client) => client.staticPods())) as unknown as PodObject[];
   if (!pods.some(({ metadata }) => metadata.name === API_SERVER)) throw new Error(`it has no ${API_SERVER} pod yet`);
   return pods;
 }
 
 export async function checkStaticPods(link: TalosLink, kubernetes: Kubernetes): Promise<void> {
-  const [pods, statuses] = await Promise.all([wantedPods(link), link.call((client) => client.staticPodStatuses())]);
+  const pods = await wantedPods(link);
+  const statuses = await link.ask((client) => client.staticPodStatuses());
   // The machine's name may be about to change, so it is taken from the kubelet.
   const prefix = `kube-system/${API_SERVER}-`;
   const names = [...statuses.keys()].filter((id) => id.startsWith(prefix)).map((id) => id.slice(prefix.length));
