@@ -7,7 +7,7 @@ import { hasEngine, openStory } from "../support/story.js";
 const FIXTURES = `${ROOT}test/e2e/fixtures`;
 
 // The fixtures' certificates are marked as ending in 2200, or their renewal would one day be a change.
-test.skipIf(!hasEngine).each(readdirSync(FIXTURES))(
+test.skipIf(!hasEngine).each(readdirSync(FIXTURES).filter((name) => /^format-\d+$/.test(name)))(
   "a stack that was deployed in %s has an empty preview",
   async (name) => {
     const story = await openStory(cluster());
