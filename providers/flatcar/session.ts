@@ -9,7 +9,8 @@ import { type CommandName, commandLine, isJob, LOG } from "./commands.js";
 import { type Input, type Reply, SshConnection, Stranger } from "./ssh.js";
 import { type MachineState, readState } from "./state.js";
 
-const QUERY_MS = 30_000;
+/** For a machine that is alive but busy. The connection's keepalives find a dead one sooner. */
+const QUERY_MS = 120_000;
 export const REACH_HINT = "check the machine's console, and that port 22 can be reached from here";
 export const STRANGER_HINT =
   'check which machine has this address; if it was installed anew, change the node\'s "reinstall"';

@@ -23,6 +23,8 @@ export interface Running {
 }
 
 const CONNECT_MS = 10_000;
+/** Flatcar starts an sshd for each connection, which is slow on a busy machine, and the first one waits for its host keys. */
+const LOGIN_MS = 60_000;
 
 /** As in known_hosts: the type, and the key in base64. */
 function keyText(blob: Buffer): string {
@@ -51,6 +53,12 @@ export class SshConnection {
     const client = new Client();
     let shown = "";
     return new Promise((resolve, reject) => {
+      const silence = setTimeout(() => {
+        reject(new Error(`no answer in ${CONNECT_MS / 1000}s`));
+        client.destroy();
+      }, CONNECT_MS);
+      const heard = (): void => clearTimeout(silence);
+      client.once("connect", heard).once("close", heard);
       client.on("ready", () => resolve(new SshConnection(client.setNoDelay(true), shown)));
       client.on("close", () => reject(new Error("the connection was closed")));
       client.on("error", (error) => {
@@ -61,7 +69,7 @@ export class SshConnection {
       });
       client.connect({
         ...{ host, port, username: "core", privateKey },
-        ...{ readyTimeout: CONNECT_MS, keepaliveInterval: 5000, keepaliveCountMax: 4 },
+        ...{ readyTimeout: LOGIN_MS, keepaliveInterval: 5000, keepaliveCountMax: 4 },
         hostVerifier: (blob: Buffer) => {
           shown = keyText(blob);
           return pinned === undefined || shown === pinned;
