@@ -35,6 +35,8 @@ const kubeadm = '"/opt/firesteel/$1/kubeadm"';
 const phase = (name: string): string => `${kubeadm} init phase ${name} --config ${PATHS.kubeadm}`;
 const noteManifests = `(cd ${MANIFESTS} && sha256sum $(printf '%s.yaml ' ${PODS})) >${SUMS}`;
 const etcdCall = `curl -sS --fail-with-body --noproxy '*' --connect-timeout 5 --cacert ${PKI}/etcd/ca.crt --cert ${PKI}/etcd/healthcheck-client.crt --key ${PKI}/etcd/healthcheck-client.key`;
+/** Flatcar has no crictl.yaml. Left to itself crictl tries other runtimes' sockets, and gives each call two seconds. */
+const crictl = "crictl --runtime-endpoint unix:///run/containerd/containerd.sock --timeout 2m";
 const endTrial = `rm -rf ${TRIAL} ${TRIAL_MASK} ${FLAGS.onTrial}; networkctl reload`;
 
 /** What an earlier attempt left behind would fail kubeadm's preflight checks; its other phases can be repeated. */
@@ -46,7 +48,7 @@ done`;
 /** Without its etcd the API server is of no use, so the whole control plane stops. The kubelet does that by itself. */
 const discardEtcd = `for pod in ${PODS}; do rm -f ${MANIFESTS}/$pod.yaml; done
 rm -f ${FLAGS.founder} ${FLAGS.joined} ${SUMS}
-crictl ps --quiet --name '^(etcd|kube-apiserver)$' | xargs -r crictl stop
+${crictl} ps --quiet --name '^(etcd|kube-apiserver)$' | xargs -r ${crictl} stop
 rm -rf ${FLAGS.etcdData}`;
 
 /** These change nothing, and answer at once. */
@@ -170,7 +172,7 @@ ${kubeadm} join --config ${PATHS.kubeadm} "\${again[@]}"
 touch ${FLAGS.joined}`,
 
   /** Arguments: the running version, and `etcd` where that is to be made anew too. */
-  reconfigure: `running() { crictl ps --quiet --state running --name "^$1\\$"; }
+  reconfigure: `running() { ${crictl} ps --quiet --state running --name "^$1\\$"; }
 digest() { sha256sum ${MANIFESTS}/$1.yaml 2>&1 || true; }
 declare -A digests containers
 for pod in ${PODS}; do digests[$pod]=$(digest $pod); containers[$pod]=$(running $pod); done
@@ -223,11 +225,11 @@ rm -rf $work
 install -d -m 700 /var/lib/etcd $work
 cat >$work/snapshot
 image=$(${kubeadm} config images list --config ${PATHS.kubeadm} | grep '/etcd:')
-crictl pull "$image"
+${crictl} pull "$image"
 etcdutl() { ctr --namespace k8s.io run --rm --mount type=bind,src=$work,dst=$work,options=rbind:rw "$image" firesteel-$1-$$ etcdutl "$@"; }
 if ! etcdutl version; then
   image=${ETCD_RELEASES}:v$(sed -E 's/.*:v?([0-9.]+).*/\\1/' <<<"$image")
-  crictl pull "$image"
+  ${crictl} pull "$image"
 fi
 etcdutl snapshot restore $work/snapshot --data-dir $work/data --name "$2" --initial-cluster "$2=$3" \\
   --initial-advertise-peer-urls "$3" --bump-revision 1000000000 --mark-compacted
@@ -242,7 +244,7 @@ disk=$(lsblk --noheadings --nodeps --paths --output PKNAME "$partition")
 [ -n "$disk" ] && [ "$(wc -l <<<"$disk")" = 1 ] || { echo "cannot tell which disk $partition is on"; exit 1; }
 [ "$(blkid --match-token LABEL=OEM --output device | wc -l)" -le 1 ] || { echo "two disks have an OEM partition; wipe the stale one"; exit 1; }
 systemctl mask --runtime --now kubelet || true
-crictl rmp --all --force || true
+${crictl} rmp --all --force || true
 wipefs --all --force "$disk"
 dd if=/dev/zero of="$disk" bs=1M count=1 conv=notrunc,fsync
 rm -rf --one-file-system /etc/kubernetes /etc/firesteel ${SYSEXT} /var/lib/kubelet/pki ${FLAGS.etcdData}

@@ -43,8 +43,11 @@ esac`,
   "update-ssh-keys": NOTE,
   update_engine_client: NOTE,
   "flatcar-update": `${NOTE}; [ -e /bad-release ] || echo "VERSION_ID=$2" >/staged`,
-  crictl:
-    '[ "$1 ${3-}" != "ps --state" ] || { name=${!#}; md5sum 2>/dev/null </etc/kubernetes/manifests/${name//[$^]/}.yaml || true; }',
+  // As on a busy machine, containerd needs more than crictl's own two seconds.
+  crictl: `[[ "$1 $2 $3" == "--runtime-endpoint unix:///run/containerd/containerd.sock --timeout" && $4 == *m ]] ||
+  { touch /crictl-gave-up; echo "context deadline exceeded" >&2; exit 1; }
+shift 4
+[ "$1 \${3-}" != "ps --state" ] || { name=\${!#}; md5sum 2>/dev/null </etc/kubernetes/manifests/\${name//[$^]/}.yaml || true; }`,
   // The "image" holds only its version.
   mount: 'mkdir -p "$4/usr/bin"; install -m 755 /stand-ins/kubeadm "$4/usr/bin/kubeadm"',
   umount: 'rm -r "$1/usr"',

@@ -382,6 +382,7 @@ describe.skipIf(!hasHost)("a worker", () => {
     showOem("/dev/sda6");
     await rig.open().driver.wipe("removal");
     expect([await signatures(), host.has("etc/kubernetes"), rig.access.hostKey]).toEqual(["", false, undefined]);
+    expect(host.has("crictl-gave-up")).toBe(false);
     expect(await rig.open().driver.probe()).toEqual({ state: "blank", detail: "its disk is erased" });
     expect(host.calls()).not.toContain("systemctl reboot");
     await rig.open().driver.wipe("reinstall");
