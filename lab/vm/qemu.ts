@@ -29,7 +29,7 @@ export interface Hardware {
 /** Under emulation the kernel's check of its timer fails on a busy host, and it panics. */
 export const kernelArgsFor = (accel: Accelerator): string[] => [
   "console=ttyS0",
-  ...(accel === "tcg" ? ["no_timer_check"] : []),
+  ...(accel === "tcg" ? ["no_timer_check", "mitigations=off"] : []),
 ];
 
 /** In QEMU's options a comma is written twice. */
