@@ -31,10 +31,17 @@ function mirrorPatches(spec: ClusterSpec, node: NodeSpec, url: string): Layer[] 
   return [layerOf(...deletions), layerOf(mirror)];
 }
 
+/** The second is containerd's default list of folders, which its transfer service takes for the name of one folder. */
+const HOSTS_FOLDERS = ["/etc/containerd/certs.d", "/etc/containerd/certs.d:/etc/docker/certs.d"];
+
 function mirrorSnippet(url: string): Layer {
   const inline = `[host."${url}"]\ncapabilities = ["pull", "resolve"]\n`;
-  const file = { path: "/etc/containerd/certs.d/_default/hosts.toml", overwrite: true, contents: { inline } };
-  return layerOf({ variant: "flatcar", version: "1.0.0", storage: { files: [file] } });
+  const files = HOSTS_FOLDERS.map((folder) => ({
+    path: `${folder}/_default/hosts.toml`,
+    overwrite: true,
+    contents: { inline },
+  }));
+  return layerOf({ variant: "flatcar", version: "1.0.0", storage: { files } });
 }
 
 function onVm(spec: ClusterSpec, node: NodeSpec, { disk, macs }: Fit, to: VmRedirection): Partial<NodeSpec> {

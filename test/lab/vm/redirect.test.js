@@ -1,10 +1,12 @@
 import { describe, expect, test } from "vitest";
+import { flatcarRenderer } from "../../../components/flatcar/index.js";
 import { buildCluster } from "../../../components/plan/build.js";
 import { Problems } from "../../../components/spec/problems.js";
 import { balancedHost, neighboursOf, newSubnets } from "../../../lab/vm/addressing.js";
 import { redirectToVms } from "../../../lab/vm/adjust.js";
 import { vmInventoryOf } from "../../../lab/vm/inventory.js";
 import { build, cluster, load } from "../../support/cluster.js";
+import { filesOf } from "../../support/flatcar.js";
 
 const inventoryOf = (changes) => vmInventoryOf(load(cluster(changes)).spec);
 const w1 = (changes) => ({ groups: { workers: { nodes: { w1: changes } } } });
@@ -92,6 +94,13 @@ describe("a production file in a lab of VMs", () => {
     const { after } = inLab(cluster({ flatcar: { version: "4459.2.1" }, ...w1({ os: "flatcar" }) }));
     expect(after.rendered.boot.args).toContain("console=ttyS0");
     expect(after.rendered.config.kernelArgs).toBeUndefined();
+  });
+
+  test("gives Flatcar the mirror where each of containerd's two ways to pull looks for it", () => {
+    const { after } = inLab(cluster({ flatcar: { version: "4459.2.1" }, ...w1({ os: "flatcar" }) }));
+    const files = filesOf(flatcarRenderer.serve(after.rendered.boot.served.system, {}));
+    for (const folder of ["/etc/containerd/certs.d", "/etc/containerd/certs.d:/etc/docker/certs.d"])
+      expect(files[`${folder}/_default/hosts.toml`]).toContain(`[host."${to.registry}"]`);
   });
 
   test("keeps its addresses, and loses every way to the real ones", () => {
