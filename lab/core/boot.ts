@@ -31,6 +31,8 @@ export const DELAY = {
   firstCheck: 350,
   /** From a config to the static pods that it describes. */
   staticPods: 300,
+  /** How long a server that is being replaced waits for its open streams. */
+  gracefulStop: 300,
   /** From the end of the API to the wipe. */
   wipe: 1000,
   /** How long a Node stays Ready after its kubelet has died. */
@@ -115,6 +117,11 @@ export class Boot implements Host {
   serve(handler: ((socket: Socket) => void) | undefined): void {
     this.dropConnections();
     this.handler = handler;
+  }
+
+  /** Resets new connections, and leaves the open ones until the next `serve`. */
+  stopListening(): void {
+    this.handler = undefined;
   }
 
   dropConnections(): void {

@@ -37,9 +37,17 @@ async function run(node: TalosNode, apid: Apid): Promise<void> {
   const config = await acquireConfig(node, apid);
   node.stage = node.installation || config.isUnattended ? "booting" : "installing";
   boot.status = node.installation ? "booting" : "installing";
-  boot.serve(undefined);
+  // An open stream outlasts maintenance mode for a while, and holds the next server back for as long.
+  const isHeld = node.eventStreams.some(({ aborted }) => !aborted);
+  if (isHeld) boot.stopListening();
+  else boot.serve(undefined);
   // From 1.13 the API is up during the install too, where a hasty client takes it for the installed system's.
-  if (node.installation || node.minor >= 13) boot.spawn(() => apid.serveConfigured(node));
+  if (node.installation || node.minor >= 13) {
+    boot.spawn(async () => {
+      if (isHeld) await boot.pause(DELAY.gracefulStop).then(() => boot.dropConnections());
+      await apid.serveConfigured(node);
+    });
+  }
   // A system on the disk, of whatever version, is never installed over.
   if (!node.installation) return install(node);
   node.installation.hasEphemeral = true;

@@ -52,6 +52,8 @@ export class TalosNode {
   hasStarted = false;
   /** The API with mutual TLS is up. */
   hasApi = false;
+  /** One for each call of Events, aborted once that has ended. */
+  readonly eventStreams: AbortSignal[] = [];
   hasLeftEtcd = false;
   /** Its etcd runs as a new member, and does not answer yet. */
   isJoiningEtcd = false;

@@ -105,6 +105,7 @@ const event = (name: string, value: Uint8Array) => ({ typeUrl: `talos/runtime/ma
 
 /** The events that `talosctl` waits for, and a failed install. The stream lasts until the machine goes down. */
 export async function* eventsOf(node: TalosNode, { tailEvents }: { tailEvents: number }, signal: AbortSignal) {
+  node.eventStreams.push(signal);
   let hasToldFailure = tailEvents === 0 && node.installFailure !== undefined;
   yield {};
   const statusNow = () => JSON.stringify(machineStatusOf(node));

@@ -5,6 +5,8 @@ import { ClosingCredentials } from "./closing-credentials.js";
 import { codec, GrpcError, type Method, plainWords } from "./service.js";
 
 export interface CallOptions {
+  /** Cancels a stream of replies that is waiting for its next. */
+  readonly signal?: AbortSignal | undefined;
   /** For the whole call, a stream included. grpc-js has no default, so a silent peer would hang it for ever. */
   readonly timeoutMs: number;
   readonly metadata?: Readonly<Record<string, string>> | undefined;
@@ -78,6 +80,7 @@ export class GrpcClient {
     // grpc-js ends the stream before it reports a failure, so only the status says that nothing is missing.
     const outcome = new Promise<StatusObject>((resolve) => call.on("status", resolve));
     call.on("error", () => {});
+    options.signal?.addEventListener("abort", () => call.cancel(), { once: true });
     try {
       yield* call;
       const { code, details } = await outcome;

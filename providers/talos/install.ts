@@ -5,12 +5,14 @@ import { configDifference, configText } from "../../components/talos/index.js";
 import { upgradeFault } from "../../components/talos/versions.js";
 import { redact } from "../redact.js";
 import { failure, NotYet, patienceMs, persist, waitFor } from "../wait.js";
+import type { TalosClient } from "./api/client.js";
 import { applyConfig, isRejection, reasonOf, rejection } from "./apply.js";
 import { describeDisks, installTargets } from "./disks.js";
 import type { TalosLink } from "./link.js";
 import { namesUnknownKeys, olderConfigs, oldSystemHint, withUnknownInstaller } from "./old-system.js";
 
 const DISK_HINT = 'correct "installDisk", "installDiskSelector" or the patch that chooses the disk';
+const FIRST_EVENTS_MS = 15_000;
 const EVENTS_MS = 30_000;
 
 export class TalosInstall {
@@ -98,14 +100,34 @@ export class TalosInstall {
   private async offer(config: JsonObject) {
     const data = configText(config);
     try {
-      // AUTO is the one mode that maintenance mode takes on every version.
-      await this.link.call((client) => client.applyConfiguration({ data, mode: "auto", dryRun: false }), "blank");
+      const cause = await this.link.call((client) => this.send(client, data), "blank");
+      if (cause) throw this.failed(cause);
     } catch (error) {
       if (isRejection(error)) return error;
       throw error;
     }
-    this.sentAt = performance.now();
     return undefined;
+  }
+
+  /**
+   * An install that fails at once takes the API down before a client can connect anew. From 1.13 maintenance mode serves
+   * events, and a stream that is open when the config arrives is left open for 10 s more.
+   * @returns why the install failed, if it did so in that time
+   */
+  private async send(client: TalosClient, data: string): Promise<string | undefined> {
+    const listening = new AbortController();
+    const cause =
+      this.systemDisk || this.config.UnattendedInstallConfig
+        ? undefined
+        : client.sequenceFailure("install", FIRST_EVENTS_MS, listening.signal).catch(() => undefined);
+    try {
+      // AUTO is the one mode that maintenance mode takes on every version.
+      await client.applyConfiguration({ data, mode: "auto", dryRun: false });
+      this.sentAt = performance.now();
+      return await cause;
+    } finally {
+      listening.abort();
+    }
   }
 
   /** Whether the machine has had the time to act on the config that it was sent. */
@@ -149,7 +171,7 @@ export class TalosInstall {
     if (!this.hasActed) return;
     if (install.phase === "failed") throw this.failed(install.error);
     const disks = await link.call((client) => client.disks());
-    throw failure(link.operation, `it cannot install (${install.error}): ${describeDisks(disks)}`, DISK_HINT);
+    throw failure(link.operation, `it cannot install (${redact(install.error)}): ${describeDisks(disks)}`, DISK_HINT);
   }
 
   private failed(cause: string): UserError {

@@ -127,8 +127,9 @@ export class TalosClient {
   }
 
   /** Follows this boot's events until a sequence, such as `install`, fails for good, and returns what Talos says. */
-  async sequenceFailure(name: string, timeoutMs: number): Promise<string | undefined> {
-    for await (const { data } of this.connection.stream(MachineService.events, { tailEvents: -1 }, timeoutMs)) {
+  async sequenceFailure(name: string, timeoutMs: number, signal?: AbortSignal): Promise<string | undefined> {
+    const events = this.connection.stream(MachineService.events, { tailEvents: -1 }, timeoutMs, signal);
+    for await (const { data } of events) {
       if (!data?.typeUrl.endsWith("machine.SequenceEvent")) continue;
       const { sequence, error } = SequenceEvent.decode(data.value);
       if (sequence === name && error?.code === "fatal") return error.message;

@@ -80,9 +80,10 @@ export class Connection {
     method: Method<"serverStream", unknown, In, Out, never>,
     request: NoInfer<In>,
     timeoutMs = this.timeoutMs,
+    signal?: AbortSignal,
   ): AsyncGenerator<Out> {
     try {
-      yield* this.client.serverStream(method, request, this.within(timeoutMs));
+      yield* this.client.serverStream(method, request, { ...this.within(timeoutMs), signal });
     } catch (error) {
       throw translate(method, error);
     }

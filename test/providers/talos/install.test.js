@@ -56,8 +56,7 @@ describe("a failed install", () => {
 
   test.each([
     ["v1.12.6", /install failed, and it is back in maintenance mode.*metal-installer/],
-    // It gives the cause only to a client that is connected as it fails.
-    ["v1.13.2", /install failed(: .*not found|, and it is back)/],
+    ["v1.13.2", /install failed: .*not found/],
     ["v1.14.0", /install failed: .*not found/],
   ])("of %s is seen at once, and the corrected file installs", async (version, message) => {
     const rig = await open(talos(version));
