@@ -64,7 +64,8 @@ async function execute(
 
   const ending = signal ? `was ended by ${signal}` : `ended with status ${status}`;
   const fault = isLate ? `did not end within ${Math.round(timeoutMs / 1000)}s` : ending;
-  const tail = redact(stripVTControlCharacters(output).replace(/[^\P{Cc}\n\t]/gu, ""), SHOWN).trim();
+  // Redacted twice: taking control characters out can break a secret up, as one with CRLF, and can put one together.
+  const tail = redact(stripVTControlCharacters(redact(output)).replace(/[^\P{Cc}\n\t]/gu, ""), SHOWN).trim();
   return tail ? `${fault}: ${tail}` : fault;
 }
 

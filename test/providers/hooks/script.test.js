@@ -31,6 +31,12 @@ test.each([
   expect(await script(`${text}; exit 1`)).toMatch(shown);
 });
 
+test("nor does it show a secret whose lines end in CRLF", async () => {
+  const secret = "user=robot\r\npassword=written-on-windows\r\n";
+  hide(secret);
+  expect(await script('printf %s "$SECRET"; exit 1', { env: { SECRET: secret } })).toMatch(/: \[secret\]$/);
+});
+
 test("the script is in no process's arguments, and not in its children's environment", async () => {
   const fault = await script("{ ps -o args= -p $$; env; } | grep -c 'marker-[0-9]'; exit 1 # marker-7");
   expect(fault).toBe("ended with status 1: 0");
