@@ -79,7 +79,7 @@ export interface Observation {
   readonly installedWith?: Readonly<Record<string, string>> | undefined;
 }
 
-/** A kubelet that exits this often in a row will not recover. A slow start is no exit, however long it takes. */
+/** A kubelet that exits this often in a row is in a crash loop. A slow start is no exit, however long it takes. */
 export const CRASHES_IN_A_LOOP = 3;
 
 /** `restart` was refused, and the machine runs on as it did. */

@@ -26,6 +26,7 @@ function crashesAtEnd(events: readonly ServiceEvent[]): number {
 export class KubeletWatch {
   /** The last event before the change, or at the first look. Events are told apart by order: a clock may jump. */
   private mark: string | undefined;
+  private loopingSince: number | undefined;
   private restart: { changedAt: number; healthySince?: number | undefined } | undefined;
 
   constructor(private readonly link: TalosLink) {}
@@ -37,6 +38,7 @@ export class KubeletWatch {
     const before = restarts ? await this.service().catch(() => undefined) : undefined;
     await change();
     this.mark = before && keyOf(before.events.events.at(-1));
+    this.loopingSince = undefined;
     this.restart = restarts ? { changedAt: performance.now() } : undefined;
   }
 
@@ -49,6 +51,7 @@ export class KubeletWatch {
       if (restart) restart.healthySince = undefined;
       throw await this.faultOf(service, recent);
     }
+    this.loopingSince = undefined;
     if (!restart) return;
     const now = performance.now();
     const hasRestarted = recent.some(({ state }) => state !== "Running");
@@ -64,7 +67,14 @@ export class KubeletWatch {
   async throwIfCrashing(): Promise<void> {
     const service = await this.service().catch(() => undefined);
     const recent = service ? this.recent(service) : [];
-    if (crashesAtEnd(recent) >= CRASHES_IN_A_LOOP) throw await this.faultOf(service, recent);
+    if (this.isInLoop(recent)) throw await this.faultOf(service, recent);
+  }
+
+  /** Talos restarts it every 5 s, so a runtime or a mount that is a little late already costs it three exits. */
+  private isInLoop(recent: readonly ServiceEvent[]): boolean {
+    if (crashesAtEnd(recent) < CRASHES_IN_A_LOOP) return false;
+    this.loopingSince ??= performance.now();
+    return performance.now() - this.loopingSince >= patienceMs(this.link.operation);
   }
 
   private async service(): Promise<Service | undefined> {
@@ -83,7 +93,7 @@ export class KubeletWatch {
     if (crashesAtEnd(untilExit) > 0 && events.length - untilExit.length < 2) {
       const fault = `its kubelet exits as soon as it starts: ${await this.lastWords(untilExit.at(-1)?.msg ?? "")}`;
       const hint = 'correct the setting or take the edit back, then run "pulumi up"; "talosctl logs kubelet" says more';
-      return crashesAtEnd(recent) >= CRASHES_IN_A_LOOP ? failure(this.link.operation, fault, hint) : new Error(fault);
+      return this.isInLoop(recent) ? failure(this.link.operation, fault, hint) : new Error(fault);
     }
     if (service?.state === "Running") return new Error("its kubelet has not passed a health check yet");
     const reason = events.at(-1)?.msg;

@@ -70,10 +70,7 @@ export class TalosWipe {
     const { link } = this;
     // Without its config, a machine with a static address asks DHCP for another.
     const { state } = await link.probe(link.everywhere);
-    if (state === "blank") {
-      const macs = await link.call((client) => client.hardwareAddresses(), "blank");
-      return before.macs.some((mac) => macs.includes(mac)) ? "wiped" : "replaced";
-    }
+    if (state === "blank") return this.whichMachine(before, state);
     if (state !== "ours") return "silent";
     if ((await link.call((client) => client.bootId())) === before.bootId) {
       if (!this.isAccepted) await this.reset(before);
@@ -82,9 +79,15 @@ export class TalosWipe {
     if (before.identity) {
       const identity = await link.call((client) => client.identity());
       if (!identity) return "running";
-      if (identity !== before.identity) return "wiped";
+      if (identity !== before.identity) return this.whichMachine(before, state);
     }
     throw failure(link.operation, "its wipe failed: it has come back with its config", NOT_WIPED_HINT);
+  }
+
+  /** A machine without the old STATE proves a wipe only if it is the one that was reset. */
+  private async whichMachine(before: Before, state: "ours" | "blank"): Promise<Sight> {
+    const macs = await this.link.call((client) => client.hardwareAddresses(), state);
+    return before.macs.some((mac) => macs.includes(mac)) ? "wiped" : "replaced";
   }
 
   private async reset(before: Before): Promise<void> {
@@ -120,7 +123,7 @@ export class TalosWipe {
     );
     if (!left) return true;
     const fault = `its config is gone, but its EPHEMERAL partition (${left.devPath}) was not wiped`;
-    const hint = 'erase it with "talosctl wipe disk --insecure"';
+    const hint = 'erase it from another system, or from Talos 1.11 with "talosctl wipe disk --insecure"';
     // No reset reaches a machine in maintenance mode, so a later run must be able to go on.
     if (this.before) throw failure(link.operation, fault, `${hint}, then run this again`);
     link.operation.warn(`${fault}; ${hint}`);
