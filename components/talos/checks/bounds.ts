@@ -20,6 +20,11 @@ const lasts = (seconds: number): Rule =>
 const atMost = (length: number): Rule => form(`at most ${length} characters`, (text) => text.length <= length);
 const percentage = form("at most 100%", (text) => !text.endsWith("%") || Math.abs(Number.parseFloat(text)) <= 100);
 
+/** Zero stands for Talos's default here, though not in a KubeSpanConfig. */
+const kubeSpanMtu: Rule = (kubeSpan) => {
+  if (kubeSpan.at("enabled").isSet && kubeSpan.at("mtu").isSet) between(1280)(kubeSpan.at("mtu"));
+};
+
 const subnetSizes: Rule = (network) => {
   for (const key of ["podSubnets", "serviceSubnets"]) {
     const families = new Set<number>();
@@ -58,7 +63,7 @@ export const checkBounds = ruleSet([
   ["KubePrismConfig", needs("port")],
   ["KubePrismConfig.port", between(0, 65535)],
   ["KubeSpanConfig.mtu", between(1280)],
-  ["machine.network.kubespan", (place) => place.at("enabled").isSet && between(1280)(place.at("mtu"))],
+  ["machine.network.kubespan", kubeSpanMtu],
   ["ZswapConfig.maxPoolPercent", between(0, 100)],
   [`${VOLUMES}.encryption.keys.*.tpm.options.pcrs.*`, between(0, 23)],
   [`${VOLUMES}|LVMLogicalVolumeConfig.provisioning.maxSize`, percentage],

@@ -85,8 +85,14 @@ const STANDARD = new RegExp(
   "^(size|contains|startsWith|endsWith|matches|u?int|double|string|bytes|bool|dyn|type|duration|timestamp|get[A-Z]\\w+|" +
     "has|all|exists(_one|One)?|map|filter|or|orValue|hasValue|value|opt(Flat)?Map|of(NonZeroValue)?|none|first|last|unwrap(Opt)?)$",
 );
-/** Valid CEL that the library cannot read or type: a leading dot, a message literal, a quoted field, and null. */
-const BEYOND_LIBRARY = /(^|[(!&|=<>,]\s*)\.[a-z]|\w\{|`|\bnull\b/;
+/** Valid CEL that the library cannot read or type. */
+const BEYOND_LIBRARY = [
+  /(^|[(!&|=<>,]\s*)\.[a-z]/, // A name with a leading dot.
+  /(^|\W)\.\d/, // A number such as .5.
+  /\w\{|`|\bnull\b/, // A message literal, a quoted field, or null.
+  /\b(talos\.resource|google\.protobuf)\./, // A type or an enum by its full name.
+  /\boptional\.|\.opt(Flat)?Map\(/, // Making or mapping an optional.
+];
 
 function declared(names: Names, minor: number): Record<string, string> {
   const all = Object.entries(names).flatMap(([type, list]) =>
@@ -129,7 +135,7 @@ const UNSIGNED = 'sizes are unsigned, so write a number with "u", as in 100u * G
 
 function faultOf(text: string, scope: Scope, environment: Environment, minor: number): Fault | undefined {
   const { error, type } = environment.check(text);
-  const isDoubtful = minor > NEWEST_MINOR || BEYOND_LIBRARY.test(text);
+  const isDoubtful = minor > NEWEST_MINOR || BEYOND_LIBRARY.some((pattern) => pattern.test(text));
   const column = (error?.range?.start ?? 0) + 1;
   if (error?.name === "ParseError") return { reason: `its syntax breaks at character ${column}`, isDoubtful };
 

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { render, talosctl, validate } from "./support.js";
 
@@ -55,7 +55,21 @@ test.skipIf(!talosctl).each(EXPRESSIONS)("talosctl agrees on %s: %s", async (fie
   expect((await validate(FIELDS[field](expression, "a"))).status).toBe(message ? 1 : 0);
 });
 
-test("valid CEL that the library cannot read is only a warning", () => {
-  const { errors, warnings } = render({}, { "patches/w1.yaml": FIELDS.disk(".disk.rotational", "a") });
-  expect([errors, warnings]).toEqual([[], [expect.stringContaining("may not be CEL")]]);
+describe.each([
+  ["disk", ".disk.rotational"],
+  ["disk", "double(disk.size) > .5 * double(TB)"],
+  ["link", "link.type == talos.resource.definitions.enums.NethelpersLinkType.LINK_ETHER"],
+  ["ranking", "memory_max.optMap(bytes, double(bytes)).orValue(0.0)"],
+  ["ranking", "memory_max == optional.none() ? 1.0 : 0.0"],
+])("valid CEL that the library cannot read, %s: %s", (field, expression) => {
+  const patch = FIELDS[field](expression, "a");
+
+  test("is only a warning", () => {
+    const { errors, warnings } = render({}, { "patches/w1.yaml": patch });
+    expect([errors, warnings]).toEqual([[], [expect.stringContaining("may not be CEL")]]);
+  });
+
+  test.skipIf(!talosctl)("is taken by talosctl", async () => {
+    expect((await validate(patch)).status).toBe(0);
+  });
 });

@@ -136,6 +136,11 @@ test.each([
   expect(validateConfigText(text, "v1.12.6")).toHaveLength(count);
 });
 
+test("KubeSpan's MTU may be zero, which stands for the default", () => {
+  const patch = machine({ network: { kubespan: { enabled: true, mtu: 0 } } });
+  expect(render({}, { "patches/w1.yaml": stringify(patch) }).errors).toEqual([]);
+});
+
 test("Talos v1.10 does not read the scheduler's tag", () => {
   const patch = { cluster: { scheduler: { image: "r.example/scheduler:latest" } } };
   expect(render(minor(10), { "patches/cp1.yaml": stringify(patch) }).errors).toEqual([]);
