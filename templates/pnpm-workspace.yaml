@@ -4,3 +4,5 @@ allowBuilds:
   cpu-features: false
   protobufjs: false
   ssh2: false
+# Older releases of pnpm refuse this file without the key.
+packages: []

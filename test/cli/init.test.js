@@ -45,7 +45,8 @@ describe("firesteel init", () => {
     const scripted = Object.entries(JSON.parse(readFileSync(`${ROOT}package-lock.json`, "utf8")).packages)
       .filter(([path, { hasInstallScript, dev }]) => path && hasInstallScript && !dev)
       .map(([path]) => [path.split("node_modules/").at(-1), false]);
-    expect(parse(contents(directory)["pnpm-workspace.yaml"]).allowBuilds).toEqual(Object.fromEntries(scripted));
+    const settings = parse(contents(directory)["pnpm-workspace.yaml"]);
+    expect(settings).toEqual({ allowBuilds: Object.fromEntries(scripted), packages: [] });
   });
 
   test("run again after adding a node, creates that node's empty patch file and changes nothing else", async () => {
