@@ -19,16 +19,33 @@ const layerOf = (...documents: JsonObject[]): Layer => ({
 });
 
 /** Puts the lab's mirror in place of the node's own ones, which its VM cannot reach. */
-function mirrorPatches(spec: ClusterSpec, node: NodeSpec, url: string): Layer[] {
-  const config = talosRenderer.render(spec, node, new Problems())?.config ?? {};
+function mirrorPatches(config: JsonObject, contract: number, url: string): Layer[] {
   const names = Object.keys(config).flatMap((id) => /^RegistryMirrorConfig\/(.+)/.exec(id)?.[1] ?? []);
   const deletions: JsonObject[] = names.map((name) => ({ ...MIRROR, name, $patch: "delete" }));
   if (get(config, "machine.registries.mirrors")) deletions.push({ machine: { registries: { $patch: "delete" } } });
   const mirror: JsonObject =
-    minorOf(spec.talos?.contract ?? "") >= 12
+    contract >= 12
       ? { ...MIRROR, name: "*", endpoints: [{ url }], skipFallback: true }
       : { machine: { registries: { mirrors: { "*": { endpoints: [url], skipFallback: true } } } } };
   return [layerOf(...deletions), layerOf(mirror)];
+}
+
+/** From v1.14, Talos asks by NTS unless it is given a server, and the lab's time server knows only plain NTP. */
+function plainTimePatches(config: JsonObject, contract: number): Layer[] {
+  const servers = ["time.lab"];
+  if (get(config, "TimeSyncConfig.ptp")) return [];
+  if ("TimeSyncConfig" in config || (contract >= 14 && !get(config, "machine.time")))
+    return [layerOf({ apiVersion: "v1alpha1", kind: "TimeSyncConfig", ntp: { servers, useNTS: false } })];
+  return [layerOf({ machine: { time: { servers } } })];
+}
+
+function talosPatches(spec: ClusterSpec, node: NodeSpec, registry: string): Layer[] {
+  const config = talosRenderer.render(spec, node, new Problems())?.config ?? {};
+  const contract = minorOf(spec.talos?.contract ?? "");
+  return [
+    ...mirrorPatches(config, contract, registry),
+    ...(minorOf(node.osVersion) >= 14 ? plainTimePatches(config, contract) : []),
+  ];
 }
 
 /** The second is containerd's default list of folders, which its transfer service takes for the name of one folder. */
@@ -52,7 +69,7 @@ function onVm(spec: ClusterSpec, node: NodeSpec, { disk, macs }: Fit, to: VmRedi
     ...(macs && !node.networkInterfaces && { macs, interface: undefined }),
     netbootArgs: to.netbootArgs,
     ...(node.os === "talos"
-      ? { patches: [...node.patches, ...mirrorPatches(spec, node, to.registry)] }
+      ? { patches: [...node.patches, ...talosPatches(spec, node, to.registry)] }
       : { snippets: [...node.snippets, mirrorSnippet(to.registry)] }),
   };
 }

@@ -90,6 +90,17 @@ describe("a production file in a lab of VMs", () => {
     expect(after.rendered.boot.args).toContain("console=ttyS0");
   });
 
+  const time = (rest) => [{ apiVersion: "v1alpha1", kind: "TimeSyncConfig", ...rest }];
+  test.each([
+    { what: "no time server", contract: "v1.14", patches: [] },
+    { what: "no time server and an older contract", contract: "v1.12", patches: [] },
+    { what: "NTS", contract: "v1.14", patches: time({ ntp: { servers: ["time.example"], useNTS: true } }) },
+  ])("gets plain NTP on Talos v1.14, where it has $what", ({ contract, patches }) => {
+    const { config } = inLab(cluster({ talos: { version: "v1.14.0", contract }, ...w1({ patches }) })).after.rendered;
+    const { servers, useNTS = false } = config.TimeSyncConfig?.ntp ?? config.v1alpha1.machine.time;
+    expect([servers.at(-1), useNTS]).toEqual(["time.lab", false]);
+  });
+
   test("shows a Flatcar node's install on the serial console, and leaves its installed arguments alone", () => {
     const { after } = inLab(cluster({ flatcar: { version: "4459.2.1" }, ...w1({ os: "flatcar" }) }));
     expect(after.rendered.boot.args).toContain("console=ttyS0");
