@@ -7,7 +7,9 @@ const API_SERVER_PORT = 6443;
 
 /** Joins two connections until either ends. */
 export function splice(one: Socket, other: Socket): void {
-  pipeline(one, other, one, () => {});
+  // From Node 22, `pipeline` throws at a stream that is closed already.
+  if (one.destroyed) other.destroy();
+  else pipeline(one, other, one, () => {});
 }
 
 async function connectToFirst(hosts: readonly string[]): Promise<Socket | undefined> {

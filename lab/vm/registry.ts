@@ -33,12 +33,13 @@ export async function startRegistryMirror(
     const registry = /^[a-z\d][a-z\d.-]*(?::\d+)?$/i.exec(searchParams.get("ns") ?? "")?.[0];
     if (method !== "GET" && method !== "HEAD") return void response.writeHead(405).end();
     if (!repository || !registry) return void response.writeHead(404).end();
-    const ask = (more: Record<string, string> = {}): Promise<Response> =>
-      fetch(uplink(`${upstreamOf(registry)}${pathname}?ns=${registry}`), {
-        method,
-        headers: { ...forwardedHeaders(request), ...more },
-      });
-    void relay(response, async () => {
+    void relay(response, async (signal) => {
+      const ask = (more: Record<string, string> = {}): Promise<Response> =>
+        fetch(uplink(`${upstreamOf(registry)}${pathname}?ns=${registry}`), {
+          method,
+          headers: { ...forwardedHeaders(request), ...more },
+          signal,
+        });
       const first = await ask();
       const challenge = first.status === 401 && first.headers.get("www-authenticate");
       const token = challenge && (await anonymousToken(challenge, repository, uplink));

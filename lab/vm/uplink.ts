@@ -27,10 +27,17 @@ const socketOf = (directory: string): string => join(directory, "uplink");
 export const forwardedHeaders = ({ headers }: IncomingMessage): Record<string, string> =>
   Object.fromEntries(REQUEST_HEADERS.flatMap((name) => (headers[name] ? [[name, String(headers[name])]] : [])));
 
-/** Passes on what `ask` gets. A server that cannot be reached is a 502. */
-export async function relay(response: ServerResponse, ask: () => Promise<Response>): Promise<void> {
+const causeOf = (error: unknown): string => messageOf((error as Error).cause ?? error);
+
+/**
+ * Passes on what `ask` gets. A server that cannot be reached is a 502.
+ * @param ask is told when the client has gone: a factory may take minutes to answer, and the process would wait for it
+ */
+export async function relay(response: ServerResponse, ask: (signal: AbortSignal) => Promise<Response>): Promise<void> {
+  const abandoned = new AbortController();
+  response.once("close", () => abandoned.abort());
   try {
-    const { status, headers, body } = await ask();
+    const { status, headers, body } = await ask(abandoned.signal);
     // `fetch` unpacks a compressed body, after which the stated length is wrong.
     const isKept = (name: string): boolean =>
       REPLY_HEADERS.includes(name) && !(name === "content-length" && headers.has("content-encoding"));
@@ -38,19 +45,32 @@ export async function relay(response: ServerResponse, ask: () => Promise<Respons
     await pipeline(body ?? [], response);
   } catch (error) {
     if (response.headersSent) response.destroy();
-    else response.writeHead(502).end(messageOf((error as Error).cause ?? error));
+    else response.writeHead(502).end(causeOf(error));
   }
 }
 
 /** Outside the lab's network. It only reads, apart from registering a schematic, which changes nothing that runs. */
 export async function serveUplink(directory: string): Promise<{ close(): void }> {
+  const told = new Set<string>();
+  /** Those inside see only a 502, and a VM says so only on its console. */
+  function tellOnce(url: string, error: unknown): void {
+    const line = `lab: cannot reach ${url.split("/")[2]}: ${causeOf(error)}`;
+    if (!told.has(line)) console.error(line);
+    told.add(line);
+  }
   const server = createServer((request, response) => {
     const { method = "" } = request;
     const url = request.url?.replace(/^\/(https?)\//, "$1://") ?? "";
     const registers = method === "POST" && /^[^?]*\/schematics$/.test(url);
     if (!registers && method !== "GET" && method !== "HEAD") return void response.writeHead(405).end();
     const headers = { ...forwardedHeaders(request), "accept-encoding": "identity" };
-    void relay(response, async () => fetch(url, { method, headers, body: registers ? await buffer(request) : null }));
+    void relay(response, async (signal) => {
+      const body = registers ? await buffer(request) : null;
+      return fetch(url, { method, headers, body, signal }).catch((error: unknown) => {
+        if (!signal.aborted) tellOnce(url, error);
+        throw error;
+      });
+    });
   });
   await once(server.listen(socketOf(directory)), "listening");
   return { close: () => server.close().closeAllConnections() };

@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { Socket } from "node:net";
 import { gzipSync } from "node:zlib";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { splice } from "../../../lab/vm/balancer.js";
 import { Images } from "../../../lab/vm/images.js";
 import { startRegistryMirror } from "../../../lab/vm/registry.js";
 import { connectUplink, serveUplink } from "../../../lab/vm/uplink.js";
@@ -73,6 +75,31 @@ test("the uplink writes nothing but a schematic", async () => {
     await fetch(uplink(upstream + path), { method: "POST", body: "{}" });
   await fetch(uplink(`${upstream}/schematics`), { method: "DELETE" });
   expect(asked).toEqual(["POST /schematics"]);
+});
+
+test("a pull that its client gives up is given up outside too", async () => {
+  const url = await serve(() => {});
+  const slow = await startRegistryMirror("127.0.0.1", () => url, uplink);
+  const client = new AbortController();
+  const pull = fetch(`${slow}/v2/installer/manifests/1?ns=factory.example`, { signal: client.signal });
+  const [, response] = await once(servers.at(-1), "request");
+  client.abort();
+  await expect(pull).rejects.toThrow("aborted");
+  await vi.waitFor(() => expect(response.closed).toBe(true), { timeout: 60_000 });
+});
+
+test("the uplink says once why it cannot reach a server", async () => {
+  const url = await serve(({ socket }) => socket.destroy());
+  const log = vi.spyOn(console, "error").mockImplementation(() => {});
+  onTestFinished(() => log.mockRestore());
+  for (const path of ["/one", "/other"]) expect((await fetch(uplink(url + path))).status).toBe(502);
+  expect(log.mock.calls).toEqual([[expect.stringContaining(`cannot reach ${new URL(url).host}: `)]]);
+});
+
+test("a connection whose client has gone is closed", () => {
+  const [client, server] = [new Socket().destroy(), new Socket()];
+  splice(client, server);
+  expect(server.destroyed).toBe(true);
 });
 
 test.each([
