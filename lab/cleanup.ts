@@ -44,8 +44,8 @@ function watchOver(directory: string): () => Promise<void> {
 }
 
 /** A lab's folder. It goes, with every process of the lab, at `remove` or when this process is killed. */
-export function makeLabDirectory(): { directory: string; remove(): Promise<void> } {
-  const directory = realpathSync(mkdtempSync(join(tmpdir(), "firesteel-lab-")));
+export function makeLabDirectory(parent = tmpdir()): { directory: string; remove(): Promise<void> } {
+  const directory = realpathSync(mkdtempSync(join(parent, "firesteel-lab-")));
   const dismiss = watchOver(directory);
   let removal: Promise<void> | undefined;
   return { directory, remove: () => (removal ??= cleanUp(directory).then(dismiss)) };

@@ -18,9 +18,10 @@ const LEASED_PREFIX = 24;
 export const contains = (cidr: string, host: string): boolean =>
   isIPv4(cidr.split("/")[0] ?? "") === isIPv4(host) && parseIp(host).match(ipaddr.parseCIDR(cidr));
 
-export const takenByNodes = ({ nodes, vips }: VmInventory): string[] => [
+export const takenByNodes = ({ nodes, vips, others = [] }: VmInventory): string[] => [
   ...nodes.flatMap(({ addresses, lease }) => [lease, ...addresses.map(({ host }) => host)]),
   ...vips,
+  ...others,
 ];
 
 function lastFree(cidr: string, taken: readonly string[]): string {

@@ -44,7 +44,9 @@ export class Images {
     if (inventory.factory) this.factories.add(inventory.factory);
     const ipxe = { path: `${TFTP_FOLDER}/${IPXE.file}`, url: IPXE.url };
     mkdirSync(this.tftpRoot, { recursive: true });
-    if (existsSync(INSTALLED_IPXE)) copyFileSync(INSTALLED_IPXE, join(this.folder, ipxe.path));
+    // Only once, since a VM may be reading it.
+    const served = join(this.folder, ipxe.path);
+    if (!existsSync(served) && existsSync(INSTALLED_IPXE)) copyFileSync(INSTALLED_IPXE, served);
     const wanted: VmInventory["assets"] = [...inventory.assets, ipxe];
     for (const { path, url, checksumsUrl, schematic } of wanted) {
       if (existsSync(join(this.folder, path))) continue;

@@ -1,9 +1,10 @@
 // A lab of VMs. This process stays on the host's network, to download for the lab and to clean up after it.
 import { mkdirSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { UserError } from "../../components/spec/problems.js";
 import { makeLabDirectory } from "../cleanup.js";
 import { runCommand } from "../command.js";
+import { locateEngine } from "../engine/locate.js";
 import { load } from "../load.js";
 import { checkMemory, inspectHost } from "./host.js";
 import type { Order } from "./inside.js";
@@ -26,12 +27,15 @@ export async function runInLab(options: VmLabOptions, words: readonly string[]):
       `cannot keep the consoles in ${options.consoles} (${code}); name another folder with --consoles`,
     );
   }
-  const { directory, remove } = makeLabDirectory();
+  // It may have to be downloaded, which cannot be done inside.
+  const PATH = [process.env.PATH, dirname(locateEngine())].join(delimiter);
+  // Many systems keep /tmp in memory, which the disks would fill.
+  const { directory, remove } = makeLabDirectory(process.env.TMPDIR || "/var/tmp");
   try {
     const uplink = await serveUplink(directory);
     const order: Order = { options: { ...options, file: resolve(options.file) }, host, words };
     const inside = [...host.unshare, process.execPath, join(__dirname, "inside.js")];
-    const env = { FIRESTEEL_LAB: directory, FIRESTEEL_LAB_ORDER: JSON.stringify(order) };
+    const env = { PATH, FIRESTEEL_LAB: directory, FIRESTEEL_LAB_ORDER: JSON.stringify(order) };
     return await runCommand(inside, env).finally(uplink.close);
   } finally {
     await remove();

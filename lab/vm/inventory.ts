@@ -37,6 +37,8 @@ export interface VmInventory {
   readonly nodes: readonly VmNode[];
   /** Addresses that the nodes pass among themselves. */
   readonly vips: readonly string[];
+  /** The addresses of the nodes of other stacks, and of removed ones. The lab adds them. */
+  readonly others?: readonly string[];
   /** The name servers and time servers that the nodes ask by address. */
   readonly servers: readonly string[];
   /** `schematic` must be registered with the factory before it builds the asset. */

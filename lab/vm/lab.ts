@@ -8,7 +8,7 @@ import type { Fault } from "../core/faults.js";
 import type { LabOptions } from "../index.js";
 import { load, machineNamed } from "../load.js";
 import type { Services } from "../services.js";
-import { balancedHost } from "./addressing.js";
+import { balancedHost, takenByNodes } from "./addressing.js";
 import { startBalancer } from "./balancer.js";
 import { checkMemory } from "./host.js";
 import type { Images } from "./images.js";
@@ -28,6 +28,10 @@ export class VmLab {
   private readonly vms: Vm[] = [];
   /** For each `host:port` that the lab balances, the addresses of its control planes. */
   private readonly balanced = new Map<string, string[]>();
+  /** Every address that a node has had. A pool's file does not say that its endpoint is one of them. */
+  private readonly taken = new Set<string>();
+  /** By address, the machine that had it last. One that has left the file keeps it, until a node takes it. */
+  private readonly leases = new Map<string, Vm>();
   private readonly oneAtATime = pLimit(1);
 
   constructor(
@@ -37,23 +41,27 @@ export class VmLab {
   ) {}
 
   /** Gives VMs to the nodes that have none, and switches them on. @param faults set before that */
-  admit(inventory: VmInventory, faults: LabOptions["faults"] = []): Promise<VmRedirection> {
+  admit(own: VmInventory, faults: LabOptions["faults"] = []): Promise<VmRedirection> {
     return this.oneAtATime(async () => {
+      const inventory = { ...own, others: [...this.taken] };
       const { lan, options, host } = this.rack;
       const found = this.match(inventory.nodes);
       checkMemory(this.vms.length + inventory.nodes.length - found.size, options.memory);
       await this.images.fetch(inventory);
       await lan.cover(inventory);
+      for (const address of takenByNodes(own)) this.taken.add(address);
       const kubernetes = await this.balance(inventory);
       const switchedOn = new Set<Vm>();
       const vms = inventory.nodes.map((node) => found.get(node) ?? this.add(node));
       for (const [index, node] of inventory.nodes.entries()) {
         const vm = vms[index] as Vm;
         if ((await vm.become(node)) || !found.has(node)) switchedOn.add(vm);
+        this.leases.set(node.lease, vm);
       }
-      // A machine that has left the file keeps its lease, until a node takes the address.
-      const former = this.vms.filter(({ node }) => !inventory.nodes.some(({ lease }) => lease === node.lease));
-      const leases = [...new Set([...vms, ...former])].map(({ macs, node }) => ({ macs, address: node.lease }));
+      // In an order that stays, since a restart of dnsmasq breaks the boot of a VM that is loading iPXE.
+      const leases = this.vms
+        .filter((vm) => this.leases.get(vm.node.lease) === vm)
+        .map(({ macs, node }) => ({ macs, address: node.lease }));
       await lan.serve(leases, this.locations.bootUrl, this.images.tftpRoot);
       try {
         for (const { node, kind } of faults) {

@@ -66,6 +66,7 @@ export class Lan {
     const config = this.dnsmasqConfig(leases);
     if (config === this.dnsmasq?.config) return;
     if (this.dnsmasq?.process.kill()) await once(this.dnsmasq.process, "exit");
+    this.dnsmasq = undefined;
     writeFileSync(join(tftpRoot, FIRST_SCRIPT), firstScript(bootUrl));
     // Only with --no-daemon does it keep its user, which is the only one in the namespace.
     const child = spawn(this.host.dnsmasq, ["--no-daemon", "--conf-file=-", `--tftp-root=${tftpRoot}`], {
@@ -73,7 +74,7 @@ export class Lan {
       env: { ...process.env, LC_ALL: "C" },
       detached: true,
     });
-    child.stdin.end(config);
+    child.stdin.on("error", () => {}).end(config);
     let said = "";
     await new Promise<void>((resolve, reject) => {
       child.stderr.on("data", (chunk) => {
@@ -81,6 +82,7 @@ export class Lan {
         said += chunk;
         if (said.includes("started")) resolve();
       });
+      child.on("error", reject);
       child.once("close", () => reject(new UserError(`dnsmasq did not start: ${said.trim()}`)));
     });
     this.dnsmasq = { process: child, config };

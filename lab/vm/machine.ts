@@ -1,12 +1,14 @@
 // One VM: its disk, its process and its console.
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessByStdio, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { appendFileSync, copyFileSync, mkdirSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../components/spec/problems.js";
+import { messageOf } from "../../providers/wait.js";
 import type { Journal } from "../core/journal.js";
 import { followConsole } from "./console.js";
 import type { Host } from "./host.js";
@@ -46,6 +48,16 @@ export interface Fit {
 
 const isDiskName = (disk: string | undefined): disk is DiskName => disk !== undefined && disk in DISKS;
 const diskChoice = ({ installDisk, installDiskSelector }: VmNode): unknown => installDiskSelector ?? installDisk;
+
+/** A program that cannot be started has ended too. */
+async function endOf(child: ChildProcessByStdio<null, null, Readable>): Promise<{ status: unknown; said: string }> {
+  try {
+    const [[status], said] = await Promise.all([once(child, "close"), text(child.stderr)]);
+    return { status, said };
+  } catch (error) {
+    return { status: undefined, said: messageOf(error) };
+  }
+}
 
 export class Vm {
   state = "off";
@@ -122,13 +134,13 @@ export class Vm {
     const qemu = spawn(host.qemu, args, { stdio: ["ignore", "ignore", "pipe"], detached: true });
     this.qemu = qemu;
     this.show("switched on");
-    void followConsole(
+    followConsole(
       consoleFile,
       statSync(consoleFile).size,
       () => this.qemu === qemu,
       (state) => this.show(state),
-    );
-    void Promise.all([once(qemu, "close"), text(qemu.stderr)]).then(([[status], said]) => {
+    ).catch((error: unknown) => console.error(`lab: the console of ${this.name} cannot be read: ${messageOf(error)}`));
+    void endOf(qemu).then(({ status, said }) => {
       if (this.qemu !== qemu) return;
       this.qemu = undefined;
       this.rack.journal.record(this.name, status === 0 ? "power-off" : "error", { message: said.trim() || undefined });

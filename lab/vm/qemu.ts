@@ -50,9 +50,10 @@ export function qemuArgs(
     // Talos's boot loader adds these to the command line that its image holds.
     ...["-smbios", `type=11,value=io.systemd.stub.kernel-cmdline-extra=${kernelArgsFor(accel).join(" ")}`],
     ...["-device", "virtio-rng-pci"],
+    // Without `werror`, QEMU would pause the VM in silence once the host's disk is full.
     ...[
       "-drive",
-      `if=none,id=disk,format=raw,cache=unsafe,discard=unmap,detect-zeroes=unmap,file=${quoted(disk.file)}`,
+      `if=none,id=disk,format=raw,cache=unsafe,werror=report,discard=unmap,detect-zeroes=unmap,file=${quoted(disk.file)}`,
     ],
     ...DISKS[disk.name],
     ...(iso ? ["-drive", `if=none,id=iso,media=cdrom,readonly=on,file=${quoted(iso)}`] : []),
