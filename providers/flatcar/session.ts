@@ -1,5 +1,6 @@
 // The driver's way to one machine: where it is, whether it is the right one, and its commands.
 import { createInterface } from "node:readline";
+import { stripVTControlCharacters } from "node:util";
 import type { NodeRecord } from "../../components/plan/records.js";
 import { UserError } from "../../components/spec/problems.js";
 import { redact } from "../redact.js";
@@ -123,7 +124,8 @@ export class Session {
 
   private outputOf({ status, stdout, stderr }: Reply): string {
     if (status === 0) return stdout;
-    const message = `${stderr}\n${stdout}`.trim() || `exit status ${status}`;
+    // kubeadm colours its preflight report even where there is no terminal.
+    const message = stripVTControlCharacters(`${stderr}\n${stdout}`).trim() || `exit status ${status}`;
     // kubeadm quotes what it refuses, and half of a secret would no longer be recognized after the cut.
     throw new CommandFailed(redact(message).slice(-2000));
   }

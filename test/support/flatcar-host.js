@@ -71,7 +71,7 @@ case "$1 \${2-} \${3-}" in
     if [ "$1" = init ]; then real init phase certs all; real init phase control-plane all; real init phase etcd local; fi
     mkdir -p /var/lib/kubelet; touch /var/lib/kubelet/config.yaml
     while [ -e /hold ]; do touch /held; /usr/bin/sleep 0.02; echo "still waiting"; done
-    [ ! -e /kubeadm-fails ] || { grep 'token:' /etc/firesteel/kubeadm.yaml; exit 1; } ;;
+    [ ! -e /kubeadm-fails ] || { printf 'OS: \\033[0;32mLinux\\033[0m\\n'; grep 'token:' /etc/firesteel/kubeadm.yaml; exit 1; } ;;
   upgrade*) version=\${0%/*}; sed -i "s/\\(image: .*kube-.*:\\).*/\\1\${version##*/}/" /etc/kubernetes/manifests/kube-*.yaml ;;
 esac`,
 };

@@ -160,7 +160,9 @@ describe.skipIf(!hasHost)("a control plane", () => {
     expect(await driver.etcd.holdsData()).toBe(false);
     rig.host.write("kubeadm-fails");
     const founder = rig.open().driver;
-    await expect(founder.bootstrap(wanted)).rejects.toThrow(/could not found the cluster: .*token: \[secret\]/s);
+    await expect(founder.bootstrap(wanted)).rejects.toThrow(
+      /could not found the cluster: .*OS: Linux\n.*token: \[secret\]/s,
+    );
     expect(await driver.etcd.holdsData()).toBe(true);
     await expect(founder.provision(wanted, async () => {})).rejects.toThrow("could not found the cluster");
 
