@@ -19,7 +19,7 @@ firesteel sets other \`FIRESTEEL_*\` variables itself, for [hooks](../guides/hoo
 | \`GITHUB_TOKEN\`, or else \`GH_TOKEN\` | The token with which \`--post\` comments on a pull request. |
 | \`GITHUB_API_URL\` | The API of GitHub Enterprise Server, for \`--post\`. |
 | \`KUBECONFIG\`, \`TALOSCONFIG\`, \`TALOS_HOME\` | The file that \`--merge\` writes to. |
-| \`MATCHBOX_*\` | Any flag of \`firesteel serve\` but \`--no-boot\` and \`--version\`, with its name in capitals and \`_\` for \`-\`. |
+| \`MATCHBOX_*\` | Any flag of \`firesteel serve\` but \`--no-boot\` and \`--version\`, with its name in capitals and underscores. |
 | \`XDG_CACHE_HOME\` | Where the lab keeps the programs that it installs, under \`firesteel/\`. The default is \`~/.cache\`. |
 `;
 
