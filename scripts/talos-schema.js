@@ -1,4 +1,5 @@
-// Says where src/render/talos/schema.json differs from what a talosctl knows. docs/reference/talos.md has the whole procedure.
+// Says where src/render/talos/schema.json differs from what a talosctl knows: see docs/contributing/talos-releases.md.
+// `talosctl docs` omits deprecated fields, so fields are found by offering Talos's decoder every key in the binary.
 // Usage: npm run talos-schema -- PATH_OF_TALOSCTL [KIND...]
 const { isDeepStrictEqual } = require("node:util");
 const load = require("../bin/load.js");

@@ -5,6 +5,7 @@ import { get } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { GRUB_TO_DISK, IPXE_TO_DISK } from "../../../src/server/boot/scripts.js";
 import { DirectoryStore } from "../../../src/server/boot/stores/directory.js";
@@ -137,7 +138,7 @@ describe("assets", () => {
     expect((await get("/assets/v1/a%20b", { headers: { range: "bytes=20-" } })).status).toBe(416);
   });
 
-  test("arrive unchanged where they are empty, or larger than the server's buffer", async () => {
+  test("arrive unchanged where they are empty, or span several blocks", async () => {
     const image = randomBytes(9_000_001);
     const { url } = await serve({ "assets/image": image, "assets/empty": "" });
     const pull = async (name, headers) =>
@@ -146,6 +147,15 @@ describe("assets", () => {
     expect(whole.equals(image)).toBe(true);
     expect(part.equals(image.subarray(7, 2_000_001))).toBe(true);
     expect(await pull("empty")).toHaveLength(0);
+  });
+
+  test("are not served from memory once the file has been overwritten", async () => {
+    const { get, dataPath } = await serve({ "assets/image": "older" });
+    expect((await get("/assets/image")).text).toBe("older");
+    // A file's times advance only with the kernel's tick.
+    await sleep(20);
+    writeFiles(dataPath, { "assets/image": "newer" });
+    expect((await get("/assets/image")).text).toBe("newer");
   });
 
   test("fail where the file gets shorter meanwhile", async () => {

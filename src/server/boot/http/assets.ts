@@ -2,37 +2,27 @@ import { open } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import send from "send";
 import { findBelow } from "../find-below.js";
+import { readBlocks } from "./blocks.js";
 import { type Answer, refusal } from "./exchange.js";
 
 /** Flatcar machines check their download against it. */
 const SYSEXT_CHECKSUM = /^\/?sysext\/\.kubernetes-[\w.+-]+\.raw\.sha256$/;
 
-/** What each download holds in memory. */
-const BUFFER_BYTES = 512 * 1024;
-
-/**
- * Sends the body that the response's headers announce, through one buffer. A file stream allocates a new one for every
- * read, which takes several times as long as the copying does.
- */
+/** Sends the body that the response's headers announce. */
 async function sendBody(path: string, start: number, response: ServerResponse): Promise<void> {
   const { socket } = response.req;
-  const length = Number(response.getHeader("Content-Length"));
-  const buffer = Buffer.allocUnsafeSlow(Math.min(length, BUFFER_BYTES));
   const file = await open(path);
   // A write to a connection that closes may never call back.
   let goOn = (): void => undefined;
   const onClose = (): void => goOn();
   socket.once("close", onClose);
   try {
-    for (let sent = 0; sent < length; ) {
-      const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, length - sent), start + sent);
-      if (bytesRead === 0) throw new Error("the file has become shorter");
+    for await (const block of readBlocks(file, start, start + Number(response.getHeader("Content-Length")))) {
       if (socket.destroyed) return;
       await new Promise<void>((resolve, reject) => {
         goOn = resolve;
-        response.write(buffer.subarray(0, bytesRead), (error) => (error ? reject(error) : resolve()));
+        response.write(block, (error) => (error ? reject(error) : resolve()));
       });
-      sent += bytesRead;
     }
     response.end();
   } finally {
