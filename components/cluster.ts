@@ -24,6 +24,15 @@ import { type Built, derive, sourceOf } from "./source.js";
 import { untraced } from "./untraced.js";
 import { waveStarts } from "./waves.js";
 
+function stackName(): string {
+  try {
+    return `${pulumi.getOrganization()}/${pulumi.getProject()}/${pulumi.getStack()}`;
+  } catch {
+    // There is no organization under mocks, or on a file backend in the old layout.
+    return pulumi.getStack();
+  }
+}
+
 /** A Kubernetes cluster on bare metal, from a cluster.yaml or from arguments of the same shape. */
 export class Cluster extends pulumi.ComponentResource {
   /** What a stack exports, for `ClusterReference` and the `firesteel` commands. */
@@ -62,6 +71,7 @@ export class Cluster extends pulumi.ComponentResource {
         ...jsonInputs(ROSTER_INPUTS, apply),
         secrets: pulumi.secret(values.after(pulumi.output(null)).apply(() => JSON.stringify(values.read()))),
         joined,
+        stack: stackName(),
       },
       { parent: this, dependsOn: CLUSTER_DEPENDENCIES.Roster.map((kind) => ({ Secrets: secrets })[kind]) },
     );

@@ -20,6 +20,7 @@ import { stored } from "../src/state/codec.js";
 import { type NodeRecord, STATE_FORMAT } from "../src/state/records.js";
 import type { BootProfileInputs as Inputs, BootProfileOutputs as Outputs } from "../src/state/resources.js";
 import { warnOfMissingMachine } from "./announce.js";
+import { refuseEarly } from "./early-refusals.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
 import type { Session } from "./session.js";
 
@@ -156,6 +157,8 @@ export const bootProfileProvider = (session: Session): dynamic.ResourceProvider<
   },
 
   async create(news) {
+    // Where an earlier run has saved the Roster, a refresh may since have found what a Machine refuses.
+    await refuseEarly(session, news);
     const run = session.runOf(news);
     const { rollout } = run;
     const node = run.node(news.name) as NodeRecord;

@@ -110,6 +110,21 @@ async function sync(session: Session, news: Inputs, olds?: Outputs): Promise<Out
   });
 }
 
+/** The removals that no run has got to. Without old inputs nothing is known of them here, and the Roster names them. */
+const notBegun = (run: Run, { cluster, removals = 0 }: Partial<Inputs>): NodeRecord[] =>
+  cluster === undefined ? [] : run.departed.filter(({ edit = 0 }) => edit > removals);
+
+export function refusalsOfRemovals(
+  run: Run,
+  olds: Partial<Inputs>,
+  isMember?: (node: NodeRecord) => boolean,
+): string[] {
+  const unremoved = notBegun(run, olds);
+  const waiting = unremoved.filter(({ name }) => run.leftOut.has(name));
+  if (run.selection && waiting.length > 0) return [refusalOfRemoval(run.selection, waiting)];
+  return run.reviewRemovals(unremoved, isMember);
+}
+
 export const manifestsProvider = (session: Session): dynamic.ResourceProvider<Inputs, Outputs> => ({
   async check(olds: Partial<Inputs>, news) {
     const run = session.runOf(news);
@@ -125,13 +140,9 @@ export const manifestsProvider = (session: Session): dynamic.ResourceProvider<In
     if (olds.objects === undefined)
       tellWhatIsLeft(run, news.charts !== undefined || (isKnown(news.objects) && hasObjects(recordOf(news))));
     else if (!waits && isKnown(olds.objects, news.objects)) announceBackupJob(session, olds.objects, news);
-    const saved = olds.removals ?? 0;
-    // Without old inputs nothing is known of earlier runs.
-    const unremoved = olds.cluster === undefined ? [] : run.departed.filter(({ edit = 0 }) => edit > saved);
-    const waiting = unremoved.filter(({ name }) => run.leftOut.has(name));
-    if (run.selection && waiting.length > 0)
-      return { inputs: news, failures: failures([refusalOfRemoval(run.selection, waiting)]) };
-    for (const node of unremoved) announceRemoval(session, run, node);
+    const refusals = refusalsOfRemovals(run, olds);
+    if (refusals.length > 0) return { inputs: news, failures: failures(refusals) };
+    for (const node of notBegun(run, olds)) announceRemoval(session, run, node);
     return {
       inputs: defined({
         ...news,
@@ -139,9 +150,8 @@ export const manifestsProvider = (session: Session): dynamic.ResourceProvider<In
         ...checkCharts(session, run, olds, news),
         ...(waits && { objects: olds.objects, digests: olds.digests }),
         protect: run.roster?.settings.protect ?? olds.protect,
-        removals: Math.max(saved, lastRemoval(run.departed)) || undefined,
+        removals: Math.max(olds.removals ?? 0, lastRemoval(run.departed)) || undefined,
       }),
-      failures: failures(run.reviewRemovals(unremoved)),
     };
   },
 

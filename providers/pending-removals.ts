@@ -1,8 +1,10 @@
-// Pulumi deletes last, and asks no provider about a deletion in a preview. So only a note on this computer can tell the
-// next preview that a removal is unfinished. Nothing that keeps the cluster safe rests on it.
+// Pulumi deletes last, and asks no provider about a deletion in a preview. So a note on this computer tells the next
+// preview that a removal is unfinished, and without one the state is read. Nothing that keeps the cluster safe rests on it.
+import { digestOf } from "../src/base/digest.js";
 import type { Pairing } from "../src/plan/pairing.js";
 import type { Notes } from "../src/rollout/env.js";
-import type { NodeRecord } from "../src/state/records.js";
+import type { Departure, NodeRecord } from "../src/state/records.js";
+import type { SavedState } from "./saved-state.js";
 
 /** A node that is `uncreated` has no Machine, so no deletion would ever clear its entry. */
 type Entries = Map<string, "uncreated" | "removing">;
@@ -23,6 +25,17 @@ export class PendingRemovals {
     if (departed.length === 0) return [];
     const entries = await this.read();
     return departed.filter(({ name }) => entries.get(name) === "removing");
+  }
+
+  /** Those that still have a Machine. That none has is noted, which spares the later runs here a read of the state. */
+  async stillSaved(departed: readonly Departure[], read: () => Promise<SavedState | undefined>): Promise<Departure[]> {
+    if (departed.length === 0) return [];
+    const [file, mark] = [`removed/${this.key()}`, digestOf(departed)];
+    if ((await this.notes.read(file).catch(() => undefined)) === mark) return [];
+    const saved = await read();
+    const left = departed.filter((node) => saved?.machineOf(node));
+    if (saved && left.length === 0) await this.notes.write(file, mark).catch(() => undefined);
+    return left;
   }
 
   /** Whether the last run in this folder left the node without a Machine. */

@@ -70,7 +70,7 @@ export class Roster extends Resource {
 
   constructor(
     name: string,
-    props: Props<"settings" | "nodes" | "revisions" | "controlPlanes" | "secrets" | "joined">,
+    props: Props<"settings" | "nodes" | "revisions" | "controlPlanes" | "secrets" | "joined" | "stack">,
     opts: pulumi.CustomResourceOptions,
   ) {
     super("Roster", name, { ...props, nodeNames: undefined, precedence: undefined, rotated: undefined }, opts);

@@ -1,5 +1,6 @@
 // The list of nodes. Its `check` sees the old and the new list before any machine is touched, and refuses there.
 
+import { isDeepStrictEqual } from "node:util";
 import type { dynamic } from "@pulumi/pulumi";
 import { digestOf } from "../src/base/digest.js";
 import { UserError } from "../src/base/problems.js";
@@ -20,8 +21,10 @@ import type { RosterInputs, RosterOutputs } from "../src/state/resources.js";
 import { readRoster, storedNodes } from "../src/state/stored-roster.js";
 import { announceRemoval, warnOfMissingMachine } from "./announce.js";
 import { missingPrograms, noteCharts } from "./charts.js";
+import { refuseEarly } from "./early-refusals.js";
 import { begin, planBeginning, refusalOfUnknown } from "./rotation.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
+import { readSavedState } from "./saved-state.js";
 import type { Session } from "./session.js";
 
 const FAILED_ARGUMENT =
@@ -131,13 +134,22 @@ async function checkEdit(
   run.memory = memory;
   run.departed = departed;
   run.maxRemovals = maxRemovals;
-  if (founder) run.founder = { name: founder, config: JSON.parse(controlPlanes as string)[founder] };
+  run.controlPlaneConfigs = JSON.parse(controlPlanes as string);
+  if (founder) run.founder = { name: founder, config: run.controlPlaneConfigs[founder] ?? {} };
 
   const chartMarks = noteCharts(run, memory, { charts, cluster: news.cluster });
 
   const removed = new Set(pairing.removed.map(({ name }) => name));
-  const unremoved = await run.pendingRemovals.among(departed.filter(({ name }) => !removed.has(name)));
+  const earlier = departed.filter(({ name }) => !removed.has(name));
+  const noted = await run.pendingRemovals.among(earlier);
+  const found = await run.pendingRemovals.stillSaved(
+    earlier.filter((node) => !noted.includes(node)),
+    () => readSavedState(session, news.cluster),
+  );
+  const unremoved = [...noted, ...found];
   const unchanged = new Set([...present.keys()].filter((name) => present.get(name) === saved.get(name)));
+  run.isWorkersOnly =
+    isDeepStrictEqual(before, after) && after.nodes.every((node) => !isControlPlane(node) || unchanged.has(node.name));
   const hindsight = { departed, formerMacs: memory.formerMacs, unremoved, reverted, unchanged };
   const review = reviewRoster(before, roster, false, hindsight);
   for (const note of [...review.notes, ...notes]) run.env.reporter.warn(note);
@@ -152,7 +164,8 @@ async function checkEdit(
       announceRemoval(session, run, node, isUncreated ? "only if a run elsewhere has created it" : undefined);
       if (isUncreated) warnOfMissingMachine(run, node.name);
     }
-    for (const node of unremoved) announceRemoval(session, run, node, "unless a run elsewhere has finished that");
+    for (const node of noted) announceRemoval(session, run, node, "unless a run elsewhere has finished that");
+    for (const node of found) announceRemoval(session, run, node);
   }
   const revisions = stored.Roster.revisions.write(Object.fromEntries(present));
   return {
@@ -222,11 +235,12 @@ async function save(run: Run, news: RosterInputs, olds?: RosterOutputs): Promise
 }
 
 export const rosterProvider = (session: Session): dynamic.ResourceProvider<RosterInputs, RosterOutputs> => ({
-  async check(olds: Partial<RosterInputs>, { secrets, joined, ...news }) {
+  async check(olds: Partial<RosterInputs>, { secrets, joined, stack, ...news }) {
     const run = session.runOf(news);
     const [before, after] = [rosterOf(olds), rosterOf(news)];
     if (before && !run.own) return { inputs: news, failures: failures([WHOLE_CLUSTER]) };
     run.isChecked = true;
+    run.stack = stack;
     // Where a preview passes a mark for an unknown value, an `up` passes nothing.
     if (news.nodes === undefined) return { inputs: news, failures: failures([FAILED_ARGUMENT]) };
     run.secrets = isKnown(secrets) ? JSON.parse(secrets ?? "{}") : undefined;
@@ -271,6 +285,8 @@ export const rosterProvider = (session: Session): dynamic.ResourceProvider<Roste
   },
 
   async update(_, olds, news) {
-    return { outs: await save(session.runOf(news), news, olds) };
+    const run = session.runOf(news);
+    if (!run.isWorkersOnly) await refuseEarly(session, news);
+    return { outs: await save(run, news, olds) };
   },
 });

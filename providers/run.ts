@@ -10,6 +10,7 @@ import { digestKeyOf } from "../src/base/pki/lineage.js";
 import { UserError } from "../src/base/problems.js";
 import type { ChartSpec } from "../src/config/model.js";
 import { secretNames } from "../src/config/references.js";
+import type { JsonObject } from "../src/config/tree.js";
 import { type ChartMarks, dueCharts } from "../src/plan/charts.js";
 import { hostsTable } from "../src/plan/hosts.js";
 import { markOfHosts } from "../src/plan/hosts-mark.js";
@@ -82,6 +83,11 @@ export class Run {
   readonly strayed = new Map<string, string>();
   memory: RosterMemory = {};
   founder?: History["founder"];
+  controlPlaneConfigs: Readonly<Record<string, JsonObject>> = {};
+  stack?: string | undefined;
+  /** The edit changes no more than workers' configs, so it is refused only if the one before it was. */
+  isWorkersOnly = false;
+  earlyReview?: Promise<void>;
   charts?: { readonly list: readonly ChartSpec[]; readonly marks: ChartMarks };
   /** Those that Manifests last saved. */
   formerCharts: readonly ChartSpec[] = [];
@@ -138,9 +144,12 @@ export class Run {
   }
 
   /** The refusals for taking all of these out of the cluster at once. */
-  reviewRemovals(removed: readonly NodeRecord[]): string[] {
-    const { roster, maxRemovals, departed, known } = this;
-    const staying = roster?.nodes.filter((node) => isControlPlane(node) && known.get(node.name)?.isMember !== false);
+  reviewRemovals(
+    removed: readonly NodeRecord[],
+    isMember = ({ name }: NodeRecord): boolean => this.known.get(name)?.isMember !== false,
+  ): string[] {
+    const { roster, maxRemovals, departed } = this;
+    const staying = roster?.nodes.filter((node) => isControlPlane(node) && isMember(node));
     const acknowledge = roster?.settings.acknowledge ?? [];
     return reviewRemovals(removed, { staying: staying?.length ?? 0, maxRemovals, acknowledge, departed }).map(
       formatRefusal,

@@ -4,6 +4,7 @@ import type { Env } from "../src/rollout/env.js";
 import { Gate } from "../src/rollout/gate.js";
 import { Stopped } from "../src/rollout/verdicts.js";
 import { Run } from "./run.js";
+import type { StateReader } from "./saved-state.js";
 
 export class Session {
   readonly gate: Gate;
@@ -18,6 +19,7 @@ export class Session {
   constructor(
     readonly env: Env,
     readonly announce: (message: string) => void,
+    readonly readState?: StateReader,
   ) {
     this.gate = new Gate(() => [...this.clusterNames].map((name) => env.failedHook(name)).find(Boolean), env.rules);
   }

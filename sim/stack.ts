@@ -183,7 +183,11 @@ class SimulatedStack implements Stack {
     const invocation = new Invocation(site, options, this.onProcess);
     const { env } = invocation.open();
     Object.assign(env, { only: options.only });
-    const session = new Session(env, (message) => invocation.print("info", redact(message)));
+    const session = new Session(
+      env,
+      (message) => invocation.print("info", redact(message)),
+      async () => (site.isStateUnreadable ? Promise.reject(new Error("no answer")) : this.resources),
+    );
     const providers = providersOf(session);
     const commands = new CommandProvider(site, () => invocation.open());
     let deployment: Deployment | undefined;

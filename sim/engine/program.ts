@@ -162,7 +162,11 @@ export function goalsOf(built: BuiltCluster, config: Context): Goal[] {
     dependsOn: kind === "Secrets" ? [] : CLUSTER_DEPENDENCIES[kind].flatMap(urnsOf),
     inputs: () => ({ cluster, ...inputs }),
   });
-  const roster = own("Roster", { ...inputsOf(ROSTER_INPUTS, built), secrets: JSON.stringify(config.secrets) });
+  const roster = own("Roster", {
+    ...inputsOf(ROSTER_INPUTS, built),
+    secrets: JSON.stringify(config.secrets),
+    stack: "stack",
+  });
   const checkedRoster = apply(roster, "nodeNames", (saved) => {
     if (saved !== UNKNOWN) refuseUncheckedRemoval(saved as string[] | undefined, spec.nodes);
   });

@@ -62,6 +62,9 @@ export class Faults {
       case "notes-lost":
         site.notes.clear();
         break;
+      case "state-unreadable":
+        site.isStateUnreadable = true;
+        break;
       case "store-lost":
       case "store-old": {
         const copy =
@@ -98,6 +101,7 @@ export class Faults {
     [this.drops, this.failingHooks] = [[], []];
     ledger.checksFailSince = Number.POSITIVE_INFINITY;
     this.site.charts.fail = false;
+    this.site.isStateUnreadable = false;
     boot.setStoreDown(false);
     boot.setDown(false);
     boot.setMissingAssets(() => false);

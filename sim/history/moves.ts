@@ -83,6 +83,7 @@ export type Fault =
         | "images-missing"
         | "store-lost"
         | "notes-lost"
+        | "state-unreadable"
         | "chart-fails";
     }
   /** The boot store is put back from a copy. Copy 0 is from before the first machine booted. */

@@ -157,6 +157,8 @@ export interface Site {
   readonly snapshots: Snapshot[];
   /** The operator's `.firesteel/`. Clear it to play a CI runner. */
   readonly notes: Map<string, string>;
+  /** `pulumi stack export` fails inside a run. */
+  isStateUnreadable?: boolean;
   /** `Env.generateBundle` hands these out in turn. Only they can be imported as `firesteel:bundle`. */
   readonly bundles: readonly Bundle[];
   intercept: Interceptor | undefined;

@@ -124,13 +124,20 @@ export interface StackState {
 /** How Pulumi marks a secret, and its other special values. Any resource may have a property named `plaintext`. */
 const SIGNATURE_KEY = "4dabf18193072939515e22adb298388d";
 
-export async function readStack(options: StackOptions = {}): Promise<StackState> {
+export async function readResources(options: StackOptions, withSecrets: boolean): Promise<ResourceState[]> {
   const opened = (_: string, value: Record<string, string> | null): unknown =>
     value?.[SIGNATURE_KEY] && value.plaintext ? JSON.parse(value.plaintext) : value;
-  const resources: ResourceState[] =
-    JSON.parse(await pulumi(["stack", "export", "--show-secrets"], options), opened).deployment?.resources ?? [];
-  return stackStateOf(resources);
+  const exported = await pulumi(["stack", "export", ...(withSecrets ? ["--show-secrets"] : [])], options);
+  try {
+    return JSON.parse(exported, withSecrets ? opened : undefined).deployment?.resources ?? [];
+  } catch {
+    // The parser's own message quotes the text.
+    throw new UserError("pulumi stack export did not print JSON");
+  }
 }
+
+export const readStack = async (options: StackOptions = {}): Promise<StackState> =>
+  stackStateOf(await readResources(options, true));
 
 export function stackStateOf(resources: readonly ResourceState[]): StackState {
   for (const { type, inputs, outputs } of resources.filter(({ type }) => type.startsWith(TYPE_PREFIX)))

@@ -46,6 +46,8 @@ export interface RosterInputs extends Inputs, StoredRoster {
   readonly charts?: string | undefined;
   readonly secrets?: string;
   readonly joined?: string;
+  /** `organization/project/stack`, of which a provider is not told. Taken out by `check`. */
+  readonly stack?: string;
   /** The rest is added by `check`. */
   readonly departed?: string | undefined;
   readonly attempts?: string | undefined;

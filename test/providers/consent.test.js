@@ -47,6 +47,16 @@ describe("maxRemovals", () => {
   });
 });
 
+test("without a preview, an edit that the last worker refuses changes no other machine, and is not saved", async () => {
+  const rig = await runningStack({ workers: 2, talos: { contract: "v1.11" } });
+  const [roster, label] = [rig.stateOf("Roster"), { nodeLabels: { a: "b" } }];
+  rig.change(control({ cp1: label }), workers({ w1: label, w2: { talosVersion: "v1.11.6" } }));
+  const { output, touched } = await rig.failedUp({ skipPreview: true });
+  expect(output).toMatch(/refused: w2: .* is a downgrade of the system/);
+  expect(touched).toEqual([]);
+  expect(rig.stateOf("Roster")).toEqual(roster);
+});
+
 describe("a removal that a failed run left undone", () => {
   /** The run fails in the removal itself, after all else has been saved. */
   async function failToRemove(rig, name) {
@@ -70,6 +80,7 @@ describe("a removal that a failed run left undone", () => {
       async (rig) => {
         await failToRemove(rig, "cp3");
         rig.site.notes.clear();
+        rig.site.isStateUnreadable = true;
       },
       "up",
     ],

@@ -56,4 +56,10 @@ describe.skipIf(!hasEngine)("on the real engine", () => {
       errors: [expect.stringMatching(/^refused: cp1: Kubernetes v1.34.3 to v1.33.0 is a downgrade/)],
     });
   });
+
+  test("without a preview the Roster makes that refusal, by the stack's state", async () => {
+    const { output, touched } = await story.fail(...UP);
+    expect(output).toMatch(/:Roster \(.*\n.*refused: cp1: Kubernetes v1.34.3 to v1.33.0 is a downgrade/);
+    expect(touched).toEqual([]);
+  });
 });

@@ -53,6 +53,7 @@ const HISTORIES = {
     up,
     { act: "lift" },
     { fault: "notes-lost" },
+    { fault: "state-unreadable" },
     { edit: "remove", nodes: ["w2"] },
     up,
   ),

@@ -46,6 +46,9 @@ test.each([
   ["a rotation is asked for before the cluster has come up", 125, talos(3, []), upWith("kill", 4, 3), { edit: "rotate", of: ["kubernetes"] }],
   ["a rotation meets a worker that is installed and has not joined", 108, flatcar(1, [1]), set("cp1", { paused: true }), up, { edit: "rotate", of: ["talos", "kubernetes"] }],
   ["a dead worker that is due for a reinstall misses a rotation, and comes back", 125, flatcar(1, [1]), up, fault("dead", "w1"), { act: "wait", minutes: 3 }, { edit: "rotate", of: ["talos"] }, set("w1", { reinstall: "r1" }), up],
+  ["an edit that adds a node is refused for another, without a preview", 4785, flatcar(1, [1]), up, { edit: "version", of: "kubernetes", to: "v1.33.1" }, { edit: "add", node: "w12", group: "workers", hardware: 62, host: 62 }, { run: "up", skipPreview: true }],
+  ["a removal is left undone before any up has finished, and the notes are lost", 8869, talos(3, []), { edit: "chart", mark: 1009 }, { fault: "chart-fails" }, up, remove("cp2"), up, { fault: "notes-lost" }],
+  ["a removal fails, and the notes are lost", 1, talos(1, [2]), up, fault("dead", "w2"), remove("w2"), up, { fault: "notes-lost" }],
 ])("no invariant breaks when %s", async (_, seed, start, ...moves) => {
   expect((await play({ seed, tier: "light", start, moves })).failure).toBeUndefined();
 });
