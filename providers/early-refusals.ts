@@ -8,7 +8,7 @@ import type { NodeRecord } from "../src/state/records.js";
 import { stateOf } from "./machine-plan.js";
 import { refusalsOfRemovals } from "./manifests.js";
 import type { Run } from "./run.js";
-import { readSavedState, type SavedState } from "./saved-state.js";
+import type { SavedState } from "./saved-state.js";
 import type { Session } from "./session.js";
 
 function refusalsOf(run: Run, saved: SavedState): string[] {
@@ -31,7 +31,7 @@ async function review(session: Session, cluster: string): Promise<void> {
   const run = session.runOf({ cluster });
   // The stack's first run.
   if (run.before.size === 0) return;
-  const saved = await readSavedState(session, cluster);
+  const saved = await session.savedState({ cluster });
   const refusals = saved ? refusalsOf(run, saved) : [];
   if (refusals.length > 0) throw new UserError(refusals.join("\n"));
 }

@@ -24,7 +24,6 @@ import { missingPrograms, noteCharts } from "./charts.js";
 import { refuseEarly } from "./early-refusals.js";
 import { begin, planBeginning, refusalOfUnknown } from "./rotation.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
-import { readSavedState } from "./saved-state.js";
 import type { Session } from "./session.js";
 
 const FAILED_ARGUMENT =
@@ -144,7 +143,7 @@ async function checkEdit(
   const noted = await run.pendingRemovals.among(earlier);
   const found = await run.pendingRemovals.stillSaved(
     earlier.filter((node) => !noted.includes(node)),
-    () => readSavedState(session, news.cluster),
+    () => session.savedState(news),
   );
   const unremoved = [...noted, ...found];
   const unchanged = new Set([...present.keys()].filter((name) => present.get(name) === saved.get(name)));

@@ -1,12 +1,11 @@
 // The engine shows a provider one resource at a time, and none that it is going to delete. What has to be known before
 // a Machine's turn is therefore read from the stack's state.
-import { messageOf } from "../src/base/wait.js";
+import { messageOf, type Reporter } from "../src/base/wait.js";
 import type { ResourceState } from "../src/cli/stack.js";
 import { childName } from "../src/plan/resources.js";
 import type { NodeRecord } from "../src/state/records.js";
 import type { MachineInputs, MachineOutputs, ManifestsInputs } from "../src/state/resources.js";
 import type { Kind } from "./resources.js";
-import type { Session } from "./session.js";
 
 export type StateReader = (stack: string, withSecrets: boolean) => Promise<readonly ResourceState[]>;
 
@@ -28,16 +27,20 @@ const isEncrypted = (resource: ResourceState): boolean =>
   isKind(resource, "Machine") && [resource.inputs?.node, resource.inputs?.config].some((is) => typeof is !== "string");
 
 /** @returns undefined where it cannot be read. Each resource still makes its own checks. */
-export async function readSavedState(session: Session, cluster: string): Promise<SavedState | undefined> {
-  const { stack, env } = session.runOf({ cluster });
-  if (!stack || !session.readState) return undefined;
+export async function readSavedState(
+  readState: StateReader | undefined,
+  stack: string | undefined,
+  cluster: string,
+  reporter: Reporter,
+): Promise<SavedState | undefined> {
+  if (!stack || !readState) return undefined;
   let resources: readonly ResourceState[];
   try {
     // Without the secrets where that will do, since a passphrase that was typed is not passed on.
-    resources = await session.readState(stack, false);
-    if (resources.some(isEncrypted)) resources = await session.readState(stack, true);
+    resources = await readState(stack, false);
+    if (resources.some(isEncrypted)) resources = await readState(stack, true);
   } catch (error) {
-    env.reporter.warn(
+    reporter.warn(
       `the stack's state could not be read, so a removal that an earlier run left undone may not be named, and a refusal may come only at its node's turn (${messageOf(error)})`,
     );
     return undefined;

@@ -4,7 +4,7 @@ import type { Env } from "../src/rollout/env.js";
 import { Gate } from "../src/rollout/gate.js";
 import { Stopped } from "../src/rollout/verdicts.js";
 import { Run } from "./run.js";
-import type { StateReader } from "./saved-state.js";
+import { readSavedState, type SavedState, type StateReader } from "./saved-state.js";
 
 export class Session {
   readonly gate: Gate;
@@ -19,7 +19,7 @@ export class Session {
   constructor(
     readonly env: Env,
     readonly announce: (message: string) => void,
-    readonly readState?: StateReader,
+    private readonly readState?: StateReader,
   ) {
     this.gate = new Gate(() => [...this.clusterNames].map((name) => env.failedHook(name)).find(Boolean), env.rules);
   }
@@ -28,6 +28,10 @@ export class Session {
     const run = this.runs.get(cluster) ?? new Run(this.env, this.gate);
     this.runs.set(cluster, run);
     return run;
+  }
+
+  savedState(inputs: { readonly cluster: string }): Promise<SavedState | undefined> {
+    return readSavedState(this.readState, this.runOf(inputs).stack, inputs.cluster, this.env.reporter);
   }
 
   /** Throws once anything has failed in this run, or it was interrupted. Pulumi itself may go on. */
