@@ -10,7 +10,12 @@ export class Stopped extends UserError {
     subject: string,
     readonly reason: string,
   ) {
-    super(`${subject}: ${reason}`);
+    // One control plane's turn upgrades the others too, or bootstraps one of them.
+    const own =
+      reason.replace("not finished", "not started").split(";")[0] === `not started, because ${subject} failed`;
+    super(
+      `${subject}: ${own ? reason.replace(/^[^;]*/, "failed during another node's turn, as that error says") : reason}`,
+    );
   }
 }
 
