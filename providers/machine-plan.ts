@@ -11,7 +11,7 @@ import { earlierReinstalls, isReinstall, isUsedReinstall } from "../src/plan/rei
 import { stored } from "../src/state/codec.js";
 import type { NodePlan, NodeRecord, NodeState } from "../src/state/records.js";
 import type { MachineInputs, MachineOutputs } from "../src/state/resources.js";
-import { announcePlan } from "./announce.js";
+import { announcePlan, announceTakeover } from "./announce.js";
 import { LEFT_OUT, leftOutInputs, postpone } from "./left-out.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
 import type { Session } from "./session.js";
@@ -99,11 +99,20 @@ function whenDeleted(state: NodeState): string {
   return `${state.node.name} ${summary}. The other inputs are an earlier run's, and "protect" stops only a destroy`;
 }
 
+/** Whether the node may be older than the stack, and no entry of `acknowledge` lets the run change it. */
+function isTakeover({ imported, own, before, adopted, roster }: Run, { name, paused }: NodeRecord): boolean {
+  const isImported = own ? own.wasImported : imported !== undefined;
+  const mayChange = [consent.adopt(name), consent.install(name)].some((each) =>
+    roster?.settings.acknowledge.includes(each),
+  );
+  return isImported && (before.size === 0 || adopted.has(name)) && !paused && !mayChange;
+}
+
 function publishCreation(session: Session, run: Run, state: NodeState): void {
   const plan = planNode(undefined, state, run.roster?.settings.acknowledge);
   run.plans.set(state.node.name, plan);
   for (const note of planNotes(state.node, plan, run.roster?.nodes ?? [])) run.env.reporter.warn(note);
-  announcePlan(session, state.node.name, plan);
+  (isTakeover(run, state.node) ? announceTakeover : announcePlan)(session, state.node.name, plan);
 }
 
 const NOT_KNOWN = 'depends on values that are not known yet; it may reboot, and is wiped if its "reinstall" is new';

@@ -118,6 +118,15 @@ test("a manifest of one control plane is applied once Talos has loaded it, and a
   expect(output).toContain("the manifest https://manifests.invalid/a.yaml is not applied");
 });
 
+test("after an import of the secrets, the preview says that a running node is taken over", async () => {
+  const s = await running(cluster({ workers: 0 }));
+  s.loseState({ importSecrets: true });
+  const { output, touched } = await succeed(s.up());
+  expect(output).toContain("cp1: is taken over as it is, if it already runs in this cluster;");
+  expect(output).not.toContain("cp1: is set up");
+  expect(touched).toEqual([]);
+});
+
 test("an adoption leaves the cluster's objects alone, and says so", async () => {
   const s = await running(cluster({ workers: 0 }));
   s.loseState({ importSecrets: true });
