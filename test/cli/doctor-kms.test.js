@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { checkKeyServers } from "../../src/cli/doctor/kms.js";
 import { freePort } from "../server/boot/support.js";
 import { site, tls } from "../server/kms/support.js";
@@ -24,6 +24,15 @@ test.each([
 ])("doctor finds %s", async (_, options, finding) => {
   const { port } = await (await site()).start();
   expect(await examine(`https://localhost:${port}`, options)).toEqual([expect.stringMatching(finding)]);
+});
+
+test("in a lab of VMs, doctor looks for a name at the lab's address, and checks the certificate for that name", async () => {
+  const { port } = await (await site()).start();
+  vi.stubEnv("FIRESTEEL_LAB_VM", "1").stubEnv("FIRESTEEL_LAB_BOOT_URL", "http://127.0.0.1:8080");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const options = { patches: trusted, stateProvider: "nodeID" };
+  expect(await examine(`https://localhost:${port}`, options)).toEqual([expect.stringContaining("is trusted")]);
+  expect(await examine(`https://kms.invalid:${port}`, options)).toEqual([expect.stringContaining("ALTNAME_INVALID")]);
 });
 
 test("doctor finds plain text, a server that is down, and one that is no gRPC server", async () => {

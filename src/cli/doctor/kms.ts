@@ -26,6 +26,12 @@ interface Handshake {
   readonly speaksGrpc: boolean;
 }
 
+/** In a lab of VMs every name is the lab's own address, and only the VMs have a resolver that says so. */
+function dialled(host: string): string {
+  const { FIRESTEEL_LAB_VM, FIRESTEEL_LAB_BOOT_URL } = process.env;
+  return FIRESTEEL_LAB_VM && FIRESTEEL_LAB_BOOT_URL && !isIP(host) ? new URL(FIRESTEEL_LAB_BOOT_URL).hostname : host;
+}
+
 /** @param roots in the place of this host's own, which may hold CAs that Talos does not have */
 async function shakeHands({ host, port, hasTls }: Server, roots: readonly string[]): Promise<Handshake> {
   const tls = {
@@ -34,7 +40,8 @@ async function shakeHands({ host, port, hasTls }: Server, roots: readonly string
     rejectUnauthorized: false,
     ...(!isIP(host) && { servername: host }),
   };
-  const socket: Socket = hasTls ? connect({ host, port, ...tls }) : connectPlain({ host, port });
+  const place = { host: dialled(host), port };
+  const socket: Socket = hasTls ? connect({ ...place, ...tls }) : connectPlain(place);
   try {
     await once(socket, hasTls ? "secureConnect" : "connect", { signal: AbortSignal.timeout(TIMEOUT_MS) });
     if (!(socket instanceof TLSSocket)) return { speaksGrpc: true };
@@ -58,7 +65,7 @@ interface Cluster {
 async function checkServer(endpoint: string, server: Server, keys: KmsKey[], cluster: Cluster): Promise<Finding> {
   const coldStart = `see ${manual("guides/kms.md#the-cold-start")}`;
   const needed = keys.filter(({ isNeeded }) => isNeeded).map(({ volume }) => volume);
-  const found = await lookup(server.host, { all: true });
+  const found = await lookup(dialled(server.host), { all: true });
   const part = found.map(({ address }) => cluster.parts.get(normalizeIp(address) ?? "")).find(Boolean);
   if (part && (needed.includes("STATE") || needed.includes("EPHEMERAL")))
     return fault(SUBJECT, `${endpoint} is ${part}, so it depends on the cluster`, `move it outside; ${coldStart}`);
