@@ -41,6 +41,7 @@ test("a first API server that cannot start is repaired by an edit", async () => 
   await rig.up();
   const { events } = (await rig.admin("cp1").services()).find(({ id }) => id === "kubelet");
   expect(events.events.map(({ state }) => state)).toContain("Stopping");
+  expect(rig.lines).toContain("cp1: restarting its kubelet, so that it starts the new API server");
 });
 
 test("a change of the kubelet is done only once the new kubelet has passed a check", async () => {

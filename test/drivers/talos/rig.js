@@ -26,7 +26,7 @@ export async function openRollouts(settings = {}, options = {}) {
   const data = cluster({ boot: undefined, ...settings });
   /** What the stack's state would hold: each node as its last successful operation left it. */
   const saved = new Map();
-  const warnings = [];
+  const [warnings, lines] = [[], []];
 
   async function putProfile(fleet, { record: { name, macs }, rendered }) {
     const { kernel, initrd, args, served } = rendered.boot;
@@ -40,7 +40,7 @@ export async function openRollouts(settings = {}, options = {}) {
     const { to, register } = await rig.render(changes);
     if (registers) await register();
     const { nodes, roster } = buildCluster(redirect(load(edit(data, changes)).spec, to), new Problems());
-    const reporter = { progress() {}, warn: (message) => warnings.push(message) };
+    const reporter = { progress: (message) => lines.push(message), warn: (message) => warnings.push(message) };
     const known = new Map([...saved].map(([name, { node }]) => [name, { node, isMember: true }]));
     const fleet = new Fleet(
       roster,
@@ -84,7 +84,7 @@ export async function openRollouts(settings = {}, options = {}) {
   }
 
   const up = async (changes) => (await run(changes)).all();
-  return { ...rig, run, up, warnings };
+  return { ...rig, run, up, warnings, lines };
 }
 
 export async function openCluster(settings, options) {
