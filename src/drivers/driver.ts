@@ -194,6 +194,8 @@ export interface Driver {
   readonly logs: Logs;
   /** One quick look. It never changes the machine, and throws only for a bug of ours. */
   probe(): Promise<Presence>;
+  /** Whether the machine lets our credential in. Throws unless it does, or is seen to turn it away. */
+  acceptsCredential(): Promise<boolean>;
 
   /**
    * Waits for a new machine, gives it its config and secrets, and waits until it is `ours`.

@@ -156,6 +156,15 @@ const parsed = new WeakMap<ServerCertificate, X509Certificate>();
 export function talosTransport(caller: Caller): TalosTransport {
   return {
     open: (hostPort, credential) => new MemoryChannel(caller, hostIn(hostPort), credential),
+    isTurnedAway(hostPort, { crt }) {
+      const host = hostIn(hostPort);
+      return caller.call(caller.callTo(host, "handshake"), async () => {
+        const wire = await Wire.open(caller, host, TalosListener, PEEK_MS);
+        wire.destroy();
+        const { certificate, door } = wire.listener;
+        return door.isMutual && !groupsOf(crt, certificate.ca);
+      });
+    },
     peekCertificate(hostPort) {
       const host = hostIn(hostPort);
       return caller.call(caller.callTo(host, "handshake"), async () => {

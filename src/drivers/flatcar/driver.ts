@@ -68,6 +68,12 @@ export class FlatcarDriver implements Driver {
     }
   }
 
+  async acceptsCredential(): Promise<boolean> {
+    const { state, detail } = await this.probe();
+    if (state === "unreachable") throw new Error(detail);
+    return state !== "foreign";
+  }
+
   async provision(desired: Desired, onInstalled: () => Promise<void>): Promise<boolean> {
     const { session } = this;
     const state = await this.waitUntilInstalled();

@@ -93,6 +93,10 @@ export class TalosDriver implements Driver {
     return this.link.probe();
   }
 
+  acceptsCredential(): Promise<boolean> {
+    return this.link.acceptsCredential();
+  }
+
   async provision({ config, joins }: Desired, onInstalled: () => Promise<void>): Promise<boolean> {
     const wasBlank = await new TalosInstall(this.link, resolveSecrets(config, joins)).run();
     // Not earlier: a failed install must boot from the network again, and a network boot does no harm to a finished one.

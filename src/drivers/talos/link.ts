@@ -100,6 +100,14 @@ export class TalosLink {
     return { state: answers.some(({ state }) => state === "foreign") ? "foreign" : "unreachable", detail };
   }
 
+  /** To gRPC a refusal is a lost connection like any other, so TLS itself is asked. */
+  async acceptsCredential(): Promise<boolean> {
+    const { state, detail } = await this.probe();
+    if (state === "ours") return true;
+    if (await this.transport.isTurnedAway(this.home, this.credential)) return false;
+    throw new Error(detail);
+  }
+
   /** Calls the machine that the last probe identified. After a lost connection it is identified anew. */
   async call<T>(work: (client: TalosClient) => Promise<T>, state: "ours" | "blank" = "ours"): Promise<T> {
     if (this.found?.state !== state) {

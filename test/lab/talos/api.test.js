@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { issueClients } from "../../../src/base/pki/clients.js";
 import { authorityOf } from "../../../src/base/pki/keys.js";
 import { issue } from "../../../src/base/pki/x509.js";
+import { isTurnedAway } from "../../../src/drivers/talos/api/certificate.js";
 import { isIssuedBy, isMaintenance, peekCertificate, TalosClient } from "../../../src/drivers/talos/api/client.js";
 import { quickBundle } from "../../support/bundle.js";
 import { eventually } from "../../support/lab.js";
@@ -97,6 +98,8 @@ describe("a running cluster", () => {
     ]) {
       await failsWith(rig.dial(rig.endpointOf("cp1"), credential).version(), status.UNAVAILABLE);
     }
+    const turnsAway = (credential) => isTurnedAway(rig.endpointOf("cp1"), credential);
+    expect([await turnsAway(stranger), await turnsAway(rig.credentials.talos)]).toEqual([true, false]);
     const certificate = await issue(authority, { organization: "os:reader", usage: "client", days: 1 });
     const reader = rig.dial(rig.endpointOf("cp1"), { ca: authority.crt, ...certificate });
     expect(await reader.etcdMembers()).toHaveLength(1);

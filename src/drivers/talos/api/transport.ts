@@ -3,13 +3,14 @@ import { type ChannelCredentials, credentials } from "@grpc/grpc-js";
 import { GrpcClient } from "../../../base/grpc/client.js";
 import type { Credential } from "../../../base/pki/bundle.js";
 import { withStandardLabel } from "../../../base/pki/keys.js";
-import { peekCertificate, unverified } from "./certificate.js";
+import { isTurnedAway, peekCertificate, unverified } from "./certificate.js";
 
 export type Channel = Pick<GrpcClient, "unary" | "serverStream" | "clientStream" | "close">;
 
 /** How calls get to a Talos machine. The simulation passes one that works in memory. */
 export interface TalosTransport {
   peekCertificate(hostPort: string): Promise<X509Certificate>;
+  isTurnedAway(hostPort: string, credential: Credential): Promise<boolean>;
   /** With a credential, only a server whose certificate is from the credential's CA is called. An empty `ca` lifts that. */
   open(hostPort: string, credential: Credential | undefined): Channel;
 }
@@ -33,6 +34,7 @@ function channelCredentials(credential: Credential | undefined): ChannelCredenti
 
 export const grpcTransport: TalosTransport = {
   peekCertificate,
+  isTurnedAway,
   // TLS forbids an IP address as the server name, and Node warns of it.
   open: (hostPort, credential) =>
     new GrpcClient(hostPort, channelCredentials(credential), { "grpc.ssl_target_name_override": "talos" }),

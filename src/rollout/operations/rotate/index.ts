@@ -11,7 +11,7 @@ import {
   raised,
 } from "../../../base/pki/generations.js";
 import { bundlesOf, type Keyring, newestOf, trusting, withTrustOf } from "../../../base/pki/keyring.js";
-import { briefly, NotYet, settle, waitFor } from "../../../base/wait.js";
+import { briefly, NotYet, retry, settle, waitFor } from "../../../base/wait.js";
 import {
   restartSystemPods,
   rewriteSecrets,
@@ -123,6 +123,17 @@ async function askTrustdAgain(
   }
 }
 
+/** An API that is restarting may hang up on anybody, so a refusal counts only around a call that works with the new keys. */
+function isLetIn(outsider: Fleet, { node, driver, operation }: Task): Promise<boolean> {
+  const ask = (): Promise<boolean> => outsider.with(node, (old) => old.acceptsCredential());
+  return retry(operation, "it to accept or refuse the old credential", async () => {
+    if (await ask()) return true;
+    const { state, detail } = await driver.probe();
+    if (state !== "ours") throw new Error(detail);
+    return ask();
+  });
+}
+
 async function dropTalos(rollout: Rollout, crew: Crew, keyring: Keyring, target: Target): Promise<void> {
   const { fleet } = crew;
   // A worker learns whom to accept from a control plane's trustd, which it can ask only with the new token.
@@ -132,17 +143,14 @@ async function dropTalos(rollout: Rollout, crew: Crew, keyring: Keyring, target:
   await run(crew, nodes, "drop", target);
   for (const old of retired(keyring, "talos")) {
     const outsider = crew.as({ bundle: old.bundle, clients: trusting(old.clients, [keyring.current]) });
-    const isLetIn = (node: NodeRecord) =>
-      outsider.with(node, async (driver) => (await driver.probe()).state === "ours");
     await crew.inOrder(
       nodes.filter(({ relay }) => !relay),
       async (task) => {
-        const { node, operation } = task;
-        if (!(await isLetIn(node))) return;
+        if (!(await isLetIn(outsider, task))) return;
         await task.rollout.inTurn(task, "live", () => askTrustdAgain(task, old.bundle, target));
         const hint = "if a patch lists the old CA in acceptedCAs, take it out";
-        await waitFor(briefly(operation), "it to refuse the old credential", hint, async () =>
-          (await isLetIn(node)) ? new NotYet("it still accepts it") : undefined,
+        await waitFor(briefly(task.operation), "it to refuse the old credential", hint, async () =>
+          (await isLetIn(outsider, task)) ? new NotYet("it still accepts it") : undefined,
         );
       },
     );
