@@ -7,6 +7,7 @@ import type { TalosClient } from "./api/client.js";
 import { applyConfig } from "./apply.js";
 import { installerArgsOf, warnOfMissingArgs } from "./kernel-args.js";
 import { hasCode, isLost, type TalosLink } from "./link.js";
+import { unstagedConfig } from "./trust.js";
 
 const FIRST_WITH_LIFECYCLE = 13;
 
@@ -33,7 +34,7 @@ async function untilRebooted(link: TalosLink, action: (client: TalosClient) => P
 
 /** Or the machine's next reboot, planned or not, would take the staged config outside the gate. */
 async function unstage(link: TalosLink): Promise<void> {
-  await applyConfig(link, await retry(link.operation, "its config", () => link.config()), "staged");
+  await applyConfig(link, await unstagedConfig(link), "staged");
 }
 
 async function askFirst(link: TalosLink, beforeReboot?: () => Promise<void>): Promise<void> {

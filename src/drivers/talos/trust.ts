@@ -52,6 +52,15 @@ export const sharedTokenOf = (link: TalosLink): SharedToken => ({
   },
 });
 
+/** The running config. A worker keeps a token that is staged, since the control planes may already take no other. */
+export async function unstagedConfig(link: TalosLink): Promise<JsonObject> {
+  if (link.node.role !== "worker") return retry(link.operation, "its config", () => link.config());
+  const { live, saved } = await configsOf(link);
+  const [config, token] = [structuredClone(live), tokenIn(saved)];
+  if (token) objectOf(get(config, "machine")).token = token;
+  return config;
+}
+
 const MARK = "retiring-";
 
 /**
