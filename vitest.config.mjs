@@ -1,8 +1,11 @@
 import { defineConfig } from "vitest/config";
+import { importBuilt } from "./test/support/built.mjs";
 import { SlowFirst } from "./test/support/sequencer.mjs";
 
 export default defineConfig({
+  plugins: [importBuilt],
   test: {
+    server: { deps: { external: [/\/dist\/(components|providers|src|sim)\//] } },
     include: ["test/**/*.test.{js,ts}"],
     globalSetup: "test/support/setup.js",
     env: {

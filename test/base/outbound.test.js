@@ -1,13 +1,20 @@
 // The S3 and GitHub clients behind a proxy. The proxy and every server are the test's own, on loopback.
 import { once } from "node:events";
 import { createServer, request } from "node:http";
+import { createRequire } from "node:module";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { SimulatedS3 } from "../../src/lab/s3/index.js";
 import { startGitHub } from "../report/github/stand-in.js";
 
-// The variables are read once in a process.
+const require = createRequire(import.meta.url);
+
+/** The variables are read once by each copy of outbound.js. */
+function loadAfresh(file) {
+  for (const each of ["base/outbound.js", file]) delete require.cache[require.resolve(`../../dist/src/${each}`)];
+  return require(`../../dist/src/${file}`);
+}
+
 beforeEach(() => {
-  vi.resetModules();
   for (const name of ["http_proxy", "https_proxy", "no_proxy"]) {
     vi.stubEnv(name, undefined);
     vi.stubEnv(name.toUpperCase(), undefined);
@@ -46,7 +53,7 @@ test.each([
   const proxy = await startProxy(s3.endpoint);
   vi.stubEnv("HTTP_PROXY", proxy.url);
   vi.stubEnv("NO_PROXY", exempt);
-  const { Bucket } = await import("../../src/drivers/backup/s3.js");
+  const { Bucket } = loadAfresh("drivers/backup/s3.js");
   const bucket = new Bucket({ ...keys, endpoint: s3.endpoint });
   await bucket.put("a b", [Buffer.from("contents")]);
   expect([await bucket.list(""), proxy.seen]).toEqual([[{ key: "a b", size: 8 }], seen]);
@@ -56,7 +63,7 @@ test("GitHub is asked through a tunnel of HTTPS_PROXY, which plain HTTP does not
   const github = await startGitHub();
   const proxy = await startProxy(github.url);
   vi.stubEnv("HTTPS_PROXY", proxy.url);
-  const { GitHub } = await import("../../src/report/github/api.js");
+  const { GitHub } = loadAfresh("report/github/api.js");
   const { host } = new URL(github.url);
   await new GitHub(github.url, "personal").request("GET", "/user");
   await expect(new GitHub(`https://${host}`, "personal").request("GET", "/user")).rejects.toThrow("did not answer");
@@ -66,6 +73,6 @@ test("GitHub is asked through a tunnel of HTTPS_PROXY, which plain HTTP does not
 test("a proxy that is no URL is named, and its password is not", async () => {
   const github = await startGitHub();
   vi.stubEnv("HTTPS_PROXY", "user:hunter2@127.0.0.1");
-  const { fetchOutside } = await import("../../src/base/outbound.js");
+  const { fetchOutside } = loadAfresh("base/outbound.js");
   await expect(fetchOutside(github.url)).rejects.toThrow(/^HTTPS_PROXY or HTTP_PROXY is not a URL; [^@]*$/);
 });

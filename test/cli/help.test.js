@@ -1,8 +1,7 @@
-import { createRequire } from "node:module";
 import { expect, test } from "vitest";
+import { createProgram } from "../../src/cli/program.js";
 import { firesteel } from "../support/run.js";
 
-const { createProgram } = createRequire(import.meta.url)("../../bin/load.js")("src/cli/program.js");
 const everyUnder = (command) => command.commands.flatMap((each) => [each, ...everyUnder(each)]);
 const pathOf = (command) => (command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name());
 

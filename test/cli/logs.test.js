@@ -1,11 +1,11 @@
 // test/e2e/commands.test.js has the command itself, with its pipe and its signals.
 import { beforeAll, expect, test } from "vitest";
-import { loadBuilt, runningScenario } from "../support/scenario.js";
-
-const { stopAndReboot } = loadBuilt("src/lab/talos/shutdown.js");
-const { printLog } = loadBuilt("src/cli/logs.js");
-const { stackStateOf } = loadBuilt("src/cli/stack.js");
-const { standingFleet } = loadBuilt("src/cli/standing.js");
+import { forgetSecrets } from "../../src/base/redact.js";
+import { printLog } from "../../src/cli/logs.js";
+import { stackStateOf } from "../../src/cli/stack.js";
+import { standingFleet } from "../../src/cli/standing.js";
+import { stopAndReboot } from "../../src/lab/talos/shutdown.js";
+import { runningScenario } from "../support/scenario.js";
 
 let scenario;
 beforeAll(async () => {
@@ -49,7 +49,7 @@ test("secrets and escape sequences are taken out, also a secret that the stack's
   const { token } = stackStateOf(scenario.stack.resources).bundle.trustdinfo;
   const kubelet = scenario.faults.machineOf("cp1").boot.listener.door.node.service("kubelet");
   kubelet.print(`\x1b[31mlogin ${secret} refused\x1b[0m\ntoken=${token.slice(0, 5)}\x07${token.slice(5)}`);
-  loadBuilt("src/base/redact.js").forgetSecrets();
+  forgetSecrets();
   expect((await logOf("cp1", "kubelet")).slice(-2)).toEqual(["login [secret] refused", "token=[secret]"]);
 });
 

@@ -2,19 +2,18 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { buildFile } from "../../sim/engine/load.js";
+import { toYaml } from "../../sim/history/file.js";
+import { fleetOf, stackStateOf } from "../../src/cli/stack.js";
+import { certificateLines, inspectCertificates } from "../../src/cli/status/certificates.js";
+import { findProblems } from "../../src/cli/status/check.js";
+import { unappliedEdits } from "../../src/cli/status/edits.js";
+import { inspectNodes } from "../../src/cli/status/inspect.js";
+import { clusterFileOf } from "../../src/cli/status/program.js";
 import { quickBundle } from "../support/bundle.js";
 import { scratch } from "../support/files.js";
 import { ROOT } from "../support/run.js";
-import { loadBuilt, runningScenario } from "../support/scenario.js";
-
-const { buildFile } = loadBuilt("sim/engine/load.js");
-const { toYaml } = loadBuilt("sim/history/file.js");
-const { fleetOf, stackStateOf } = loadBuilt("src/cli/stack.js");
-const { certificateLines, inspectCertificates } = loadBuilt("src/cli/status/certificates.js");
-const { findProblems } = loadBuilt("src/cli/status/check.js");
-const { unappliedEdits } = loadBuilt("src/cli/status/edits.js");
-const { inspectNodes } = loadBuilt("src/cli/status/inspect.js");
-const { clusterFileOf } = loadBuilt("src/cli/status/program.js");
+import { runningScenario } from "../support/scenario.js";
 
 function inspect({ site, stack, file }) {
   const config = { secrets: Object.fromEntries(stack.secrets) };

@@ -3,13 +3,13 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { Cluster } from "../../components/index.js";
 import { cluster } from "../support/cluster.js";
 import { scratch } from "../support/files.js";
 import { ROOT, run } from "../support/run.js";
 
 const require = createRequire(import.meta.url);
 const pulumi = require("@pulumi/pulumi");
-const { Cluster } = require("../../bin/load.js")("components/index.js");
 
 const PASSWORD = "it's $(not) `run`";
 const resources = new Map();

@@ -1,13 +1,13 @@
 // `extends` and `sops` among a Cluster's typed arguments, under Pulumi's mocks.
 import { createRequire } from "node:module";
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { Cluster } from "../../components/index.js";
 import { sops, sopsKey } from "../cli/secrets/sops-support.js";
 import { cluster } from "../support/cluster.js";
 import { scratch } from "../support/files.js";
 
 const require = createRequire(import.meta.url);
 const pulumi = require("@pulumi/pulumi");
-const { Cluster } = require("../../bin/load.js")("components/index.js");
 
 const resources = new Map();
 const inputsOf = (key) => vi.waitUntil(() => resources.get(key), { timeout: 60_000 });

@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import { expect, test } from "vitest";
+import { waveStarts } from "../../components/waves.js";
 import { build, cluster } from "../support/cluster.js";
 
 const require = createRequire(import.meta.url);
 const pulumi = require("@pulumi/pulumi");
-const { waveStarts } = require("../../bin/load.js")("components/waves.js");
 
 const built = pulumi.output({ roster: build(cluster({ workers: 2 })).built.roster });
 const unknown = pulumi.output(pulumi.unknown);

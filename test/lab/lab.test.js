@@ -1,16 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { inventoryOf, redirect } from "../../src/lab/adjust.js";
 import { Factory } from "../../src/lab/factory.js";
 import { cluster, load, writeCluster } from "../support/cluster.js";
 import { judge } from "../support/judges.js";
 import { eventually, openLab } from "../support/lab.js";
 import { FIRESTEEL, firesteel } from "../support/run.js";
-
-const { inventoryOf, redirect } = createRequire(import.meta.url)("../../bin/load.js")("src/lab/adjust.js");
 
 test("nothing of a production file's own world is left in what Pulumi gets", async () => {
   const data = cluster({

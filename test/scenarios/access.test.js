@@ -1,10 +1,13 @@
 // OIDC, the workload proxy and the credentials of a person, on simulated machines.
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { groupsOf, trusts } from "../../sim/site/identities.js";
 import { createAuthority } from "../../src/base/pki/x509.js";
+import { personalKubeconfig, personalTalosconfig } from "../../src/cli/credentials/personal.js";
+import { stackStateOf } from "../../src/cli/stack.js";
 import { cluster } from "../support/cluster.js";
 import { flatcarCluster } from "../support/flatcar.js";
-import { loadBuilt, runningScenario } from "../support/scenario.js";
+import { runningScenario } from "../support/scenario.js";
 import { expectSettled, running, succeed } from "./support.js";
 
 const { crt: ca } = await createAuthority({ subject: "CN=issuer", algorithm: "ecdsa" });
@@ -26,9 +29,6 @@ test.each([
 });
 
 test("a person's credentials open every machine, wherever a rotation has stopped", async () => {
-  const { stackStateOf } = loadBuilt("src/cli/stack.js");
-  const { personalKubeconfig, personalTalosconfig } = loadBuilt("src/cli/credentials/personal.js");
-  const { groupsOf, trusts } = loadBuilt("sim/site/identities.js");
   const s = await runningScenario({ system: "talos", controlPlanes: 1, workers: [1] });
   s.change({ rotation: { talos: 2, kubernetes: 2 } });
 

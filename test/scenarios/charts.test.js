@@ -1,6 +1,7 @@
 // When charts are deployed. The simulation has a stand-in for helm; test/drivers/helm runs the real one.
 import { expect, test } from "vitest";
-import { loadBuilt, openScenario } from "../support/scenario.js";
+import { toYaml } from "../../sim/history/file.js";
+import { openScenario } from "../support/scenario.js";
 import { expectSettled, fail, succeed } from "./support.js";
 
 const chart = (name, keys) => ({ name, chart: name, repo: "https://charts.example", version: "1.0.0", ...keys });
@@ -47,7 +48,6 @@ test("a first run that is killed in helm is finished by the next", async () => {
   let calls = 0;
   const kill = new AbortController();
   scenario.site.intercept = ({ name }) => void (name.includes("configmaps/cilium") && ++calls === 1 && kill.abort());
-  const { toYaml } = loadBuilt("sim/history/file.js");
   expect((await scenario.stack.up(toYaml(scenario.file), { kill: kill.signal })).status).toBe("killed");
   expect((await scenario.stack.up(toYaml(scenario.file), {})).status).toBe("succeeded");
   expect([runs(scenario), readiness(scenario)]).toEqual([

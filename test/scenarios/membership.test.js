@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { fleetOf, stackStateOf } from "../../src/cli/stack.js";
 import { cluster, nodes } from "../support/cluster.js";
 import { onNode } from "../support/flatcar.js";
-import { loadBuilt } from "../support/scenario.js";
 import { controlTimeout, fail, follow, members, nodeOf, refused, running, succeed } from "./support.js";
 
 const workers = nodes("w", 3, 1);
@@ -10,7 +10,6 @@ const pool = (changes) => ({ groups: { workers: { nodes: changes } } });
 
 /** As `talosctl etcd leave` does, of which the stack's state knows nothing. */
 async function leaveEtcdByHand({ site, stack }, name) {
-  const { fleetOf, stackStateOf } = loadBuilt("src/cli/stack.js");
   const state = stackStateOf(stack.resources);
   const fleet = await fleetOf(site.open({ warn() {}, progress() {} }).env, state, state.roster, { secrets: {} });
   const node = fleet.nodes.find((each) => each.name === name);

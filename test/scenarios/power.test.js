@@ -1,8 +1,7 @@
 import { expect, test } from "vitest";
-import { loadBuilt, openScenario, runningScenario } from "../support/scenario.js";
+import { bmcOf } from "../../sim/history/file.js";
+import { openScenario, runningScenario } from "../support/scenario.js";
 import { controlTimeout, cordoned, eventsOf, expectSettled, fail, states, succeed } from "./support.js";
-
-const { bmcOf } = loadBuilt("sim/history/file.js");
 
 const start = (more) => ({ system: "talos", controlPlanes: 1, workers: [1], bmc: "redfish", ...more });
 const running = (more) => runningScenario(start(more));

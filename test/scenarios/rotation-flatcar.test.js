@@ -1,13 +1,12 @@
 // `rotation` with Flatcar nodes, and the restore of a snapshot from before it. The machines are simulated.
 import { describe, expect, test } from "vitest";
-import { loadBuilt, openScenario, runningScenario } from "../support/scenario.js";
+import { ageRecipientOf } from "../../src/base/pki/age.js";
+import { sshKeyOf } from "../../src/base/pki/ssh.js";
+import { stackStateOf } from "../../src/cli/stack.js";
+import { startedOf } from "../../src/lab/kubernetes/workloads.js";
+import { PATHS } from "../../src/render/flatcar/machine-files.js";
+import { openScenario, runningScenario } from "../support/scenario.js";
 import { diskOf, expectSettled, fail, succeed } from "./support.js";
-
-const { stackStateOf } = loadBuilt("src/cli/stack.js");
-const { sshKeyOf } = loadBuilt("src/base/pki/ssh.js");
-const { ageRecipientOf } = loadBuilt("src/base/pki/age.js");
-const { PATHS } = loadBuilt("src/render/flatcar/machine-files.js");
-const { startedOf } = loadBuilt("src/lab/kubernetes/workloads.js");
 
 const BOTH = { rotation: { talos: 2, kubernetes: 2 } };
 const start = (changes, options) =>

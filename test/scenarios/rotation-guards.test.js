@@ -1,12 +1,11 @@
 // What keeps a rotation from losing a key, or from hiding what it leaves undone.
 import { expect, test } from "vitest";
-import { loadBuilt, openScenario, runningScenario } from "../support/scenario.js";
+import { stackStateOf } from "../../src/cli/stack.js";
+import { bundleOfConfig } from "../../src/importers/secrets/bundle.js";
+import { parseConfig, resolveSecrets } from "../../src/render/talos/index.js";
+import { hideBundle } from "../../src/render/talos/secrets.js";
+import { openScenario, runningScenario } from "../support/scenario.js";
 import { fail, succeed } from "./support.js";
-
-const { stackStateOf } = loadBuilt("src/cli/stack.js");
-const { bundleOfConfig } = loadBuilt("src/importers/secrets/bundle.js");
-const { parseConfig, resolveSecrets } = loadBuilt("src/render/talos/index.js");
-const { hideBundle } = loadBuilt("src/render/talos/secrets.js");
 
 const SMALL = { system: "talos", controlPlanes: 1, workers: [1] };
 const keyringOf = ({ stack }) => stackStateOf(stack.resources).keyring;

@@ -1,10 +1,9 @@
 // `rotation`. The invariant "credentials" watches every step of these.
 import { describe, expect, test } from "vitest";
-import { loadBuilt, openScenario, runningScenario } from "../support/scenario.js";
+import { stackStateOf } from "../../src/cli/stack.js";
+import { startedOf } from "../../src/lab/kubernetes/workloads.js";
+import { openScenario, runningScenario } from "../support/scenario.js";
 import { expectSettled, fail, refused, succeed } from "./support.js";
-
-const { stackStateOf } = loadBuilt("src/cli/stack.js");
-const { startedOf } = loadBuilt("src/lab/kubernetes/workloads.js");
 
 const SMALL = { system: "talos", controlPlanes: 1, workers: [1] };
 const BOTH = { rotation: { talos: 2, kubernetes: 2 } };

@@ -1,8 +1,7 @@
 // For each safety rule, a history that keeps the invariants with it and breaks one without it.
-import { loadBuilt } from "../support/scenario.js";
 
-const { drawHistory } = loadBuilt("sim/history/draw.js");
-const { play } = loadBuilt("sim/history/play.js");
+import { drawHistory } from "../../sim/history/draw.js";
+import { play } from "../../sim/history/play.js";
 
 /** Where a change to the draw has spoilt a seed, the search goes on from it. Then put the new seed here. */
 const SEEDS = {

@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { formatHistory } from "../../sim/history/moves.js";
 import { scratch } from "../support/files.js";
 import { ROOT, run } from "../support/run.js";
-import { loadBuilt } from "../support/scenario.js";
 import { findCatch } from "./catches.js";
 
-const { formatHistory } = loadBuilt("sim/history/moves.js");
 const sim = (...args) => run(process.execPath, [join(ROOT, "dist/sim/main.js"), ...args]);
 
 test("sound histories exit 0, with a count of what happened in them", async () => {

@@ -1,8 +1,6 @@
 // Shrunk histories that once broke an invariant. They are written out, since a change to the draw changes what a seed gives.
 import { expect, test } from "vitest";
-import { loadBuilt } from "../support/scenario.js";
-
-const { play } = loadBuilt("sim/history/play.js");
+import { play } from "../../sim/history/play.js";
 
 const up = { run: "up" };
 const backup = { run: "backup" };

@@ -1,8 +1,6 @@
 import { expect, test } from "vitest";
-import { loadBuilt } from "../support/scenario.js";
-
-const { playSeeds } = loadBuilt("sim/batch.js");
-const { formatHistory } = loadBuilt("sim/history/moves.js");
+import { playSeeds } from "../../sim/batch.js";
+import { formatHistory } from "../../sim/history/moves.js";
 
 test("500 histories break no invariant, and make every kind of move", { timeout: 1_800_000 }, async () => {
   const reports = [];

@@ -1,9 +1,7 @@
 import { expect, test } from "vitest";
-import { loadBuilt } from "../support/scenario.js";
-
-const { drawHistory } = loadBuilt("sim/history/draw.js");
-const { play } = loadBuilt("sim/history/play.js");
-const { Player } = loadBuilt("sim/batch.js");
+import { Player } from "../../sim/batch.js";
+import { drawHistory } from "../../sim/history/draw.js";
+import { play } from "../../sim/history/play.js";
 
 test.each([
   { tier: "light", seeds: [1, 2, 3, 4, 5, 6, 7, 8] },

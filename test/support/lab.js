@@ -1,12 +1,9 @@
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { afterAll, vi } from "vitest";
+import { startLab } from "../../src/lab/index.js";
 import { toYaml } from "./cluster.js";
 import { scratch, writeFiles } from "./files.js";
 import { run } from "./run.js";
-
-// The built code, as the programs inside the lab load it.
-const { startLab } = createRequire(import.meta.url)("../../bin/load.js")("src/lab/index.js");
 
 const started = [];
 afterAll(() => Promise.all(started.splice(0).map((lab) => lab.close())));

@@ -1,10 +1,7 @@
-import { createRequire } from "node:module";
+import { openScenario } from "../../sim/scenario.js";
 
-/** The built code: under vitest an `import()` is real I/O, which the virtual clock does not wait for. */
-export const loadBuilt = createRequire(import.meta.url)("../../bin/load.js");
-
-export const { openScenario } = loadBuilt("sim/scenario.js");
-export const { converge } = loadBuilt("sim/history/converge.js");
+export { converge } from "../../sim/history/converge.js";
+export { openScenario };
 
 /** As `openScenario`, with the first `up` done. */
 export async function runningScenario(cluster, options) {

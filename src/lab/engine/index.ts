@@ -1,7 +1,6 @@
 // Makes a bare `pulumi` work on the lab's project, with whichever build of the engine is at hand.
 import { existsSync, linkSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { packageRoot } from "../../base/package-root.js";
 import { foldersAround, PROJECT_FILES } from "../../config/project.js";
 import { shellWord } from "../../render/flatcar/quoting.js";
 import { OTHER_BACKEND } from "../backend.js";
@@ -27,9 +26,7 @@ export function prepareEngine(binDirectory: string, projectDirectory: string): v
 
 /** Scripts for the two Node.js plugins that conda-forge's Pulumi lacks, and for `command`, which it would download. */
 function standIns(): Record<string, string> {
-  // Not `__dirname`: under vitest that is the source folder, which holds no JavaScript.
-  const node = (script: string): string =>
-    `node ${shellWord(resolve(packageRoot(), "dist/src/lab/engine", script))} "$@"`;
+  const node = (script: string): string => `node ${shellWord(join(__dirname, script))} "$@"`;
   return {
     "pulumi-language-nodejs": `exec ${node("language-host.js")}`,
     // As in Pulumi's launcher, a shell stays between the engine and the provider, and outlives a killed engine.

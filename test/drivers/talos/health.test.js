@@ -1,9 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { listNodes } from "../../../src/drivers/kubernetes/nodes.js";
+import { findDrift } from "../../../src/rollout/drift.js";
 import { eventually } from "../../support/lab.js";
-import { built, openCluster, openRollouts, promptFailure } from "./rig.js";
-
-const { findDrift } = built("src/rollout/drift.js");
-const { listNodes } = built("src/drivers/kubernetes/nodes.js");
+import { openCluster, openRollouts, promptFailure } from "./rig.js";
 
 const badFlag = { patches: [{ machine: { kubelet: { extraArgs: { "no-such-flag": "1" } } } }] };
 

@@ -1,22 +1,19 @@
 // Runs the rollout against simulated machines in this process, as the Machine provider would, with no Pulumi.
 
-import { createRequire } from "node:module";
 import { expect, onTestFinished } from "vitest";
+import { Problems } from "../../../src/base/problems.js";
+import { redirect } from "../../../src/lab/adjust.js";
+import { buildCluster } from "../../../src/plan/build.js";
+import { planNode } from "../../../src/plan/consequence.js";
+import { talosRenderer } from "../../../src/render/talos/index.js";
+import { Fleet } from "../../../src/rollout/fleet.js";
+import { Gate } from "../../../src/rollout/gate.js";
+import * as operations from "../../../src/rollout/operations/index.js";
+import { Rollout } from "../../../src/rollout/rollout.js";
+import { systemEnv } from "../../../src/rollout/system-env.js";
 import { openRig } from "../../lab/talos/rig.js";
 import { cluster, edit, load } from "../../support/cluster.js";
 import { clock } from "../../support/env.js";
-
-export const built = createRequire(import.meta.url)("../../../bin/load.js");
-const { buildCluster } = built("src/plan/build.js");
-const { planNode } = built("src/plan/consequence.js");
-const { Problems } = built("src/base/problems.js");
-const { talosRenderer } = built("src/render/talos/index.js");
-const { redirect } = built("src/lab/adjust.js");
-const { Fleet } = built("src/rollout/fleet.js");
-const { systemEnv } = built("src/rollout/system-env.js");
-const operations = built("src/rollout/operations/index.js");
-const { Gate } = built("src/rollout/gate.js");
-const { Rollout } = built("src/rollout/rollout.js");
 
 export const netboot = { boot: cluster().boot };
 

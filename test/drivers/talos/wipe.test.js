@@ -1,10 +1,9 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { deleteNode, getNode } from "../../../src/drivers/kubernetes/nodes.js";
+import { Gate } from "../../../src/rollout/gate.js";
+import { destroyNode } from "../../../src/rollout/operations/destroy.js";
 import { scratch } from "../../support/files.js";
-import { built, netboot, openCluster, promptFailure } from "./rig.js";
-
-const { destroyNode } = built("src/rollout/operations/destroy.js");
-const { Gate } = built("src/rollout/gate.js");
-const { deleteNode, getNode } = built("src/drivers/kubernetes/nodes.js");
+import { netboot, openCluster, promptFailure } from "./rig.js";
 
 const worker = (settings) => ({ groups: { workers: { nodes: { w1: settings } } } });
 const withoutWorker = { groups: { workers: undefined } };

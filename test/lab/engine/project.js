@@ -1,10 +1,8 @@
 import { symlinkSync } from "node:fs";
-import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
+import { prepareEngine } from "../../../src/lab/engine/index.js";
 import { scratch, writeFiles } from "../../support/files.js";
 import { ROOT, run } from "../../support/run.js";
-
-const { prepareEngine } = createRequire(import.meta.url)("../../../bin/load.js")("src/lab/engine/index.js");
 
 /** A program with one dynamic resource, whose provider is the project's `provider.js`. */
 export const ONE_RESOURCE = `

@@ -1,17 +1,13 @@
-// Drives simulated Talos machines through the client alone, with no Pulumi and no rollout.
-import { createRequire } from "node:module";
 import { afterEach, expect } from "vitest";
+import { issueClients } from "../../../src/base/pki/clients.js";
+import { Problems } from "../../../src/base/problems.js";
+import { TalosClient } from "../../../src/drivers/talos/api/client.js";
+import { inventoryOf, redirect, writeAssets } from "../../../src/lab/adjust.js";
+import { buildCluster } from "../../../src/plan/build.js";
+import { talosRenderer } from "../../../src/render/talos/index.js";
 import { quickBundle } from "../../support/bundle.js";
 import { cluster, edit, load } from "../../support/cluster.js";
 import { eventually, openLab } from "../../support/lab.js";
-
-const built = createRequire(import.meta.url)("../../../bin/load.js");
-const { buildCluster } = built("src/plan/build.js");
-const { Problems } = built("src/base/problems.js");
-const { talosRenderer } = built("src/render/talos/index.js");
-const { inventoryOf, redirect, writeAssets } = built("src/lab/adjust.js");
-const { issueClients } = built("src/base/pki/clients.js");
-const { TalosClient } = built("src/drivers/talos/api/client.js");
 
 const clients = [];
 // A client that was turned away keeps redialling until it is closed.

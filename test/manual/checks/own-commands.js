@@ -1,9 +1,7 @@
-// `firesteel` commands go through the CLI's own parser, and `npm run` must name a script.
-import { createRequire } from "node:module";
+import { createProgram } from "../../../src/cli/program.js";
 import { read } from "./markdown.js";
 import { callsOf, isPlaceholder } from "./shell.js";
 
-const { createProgram } = createRequire(import.meta.url)("../../../bin/load.js")("src/cli/program.js");
 const everyFrom = (command) => [command, ...command.commands.flatMap(everyFrom)];
 
 /** The real parser, which runs nothing, takes a placeholder for any value, and for inline code requires nothing. */

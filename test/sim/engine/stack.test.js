@@ -1,14 +1,16 @@
 // The simulated stack, on simulated Talos machines.
 import { createRequire } from "node:module";
 import { describe, expect, test } from "vitest";
+import { Cluster } from "../../../components/index.js";
+import { buildFile } from "../../../sim/engine/load.js";
+import { goalsOf } from "../../../sim/engine/program.js";
+import { openSite } from "../../../sim/site/index.js";
+import { openStack } from "../../../sim/stack.js";
+import { hide, redact } from "../../../src/base/redact.js";
+import { HELD } from "../../../src/plan/hook-resources.js";
 import { cluster, edit, toYaml } from "../../support/cluster.js";
 
-// The built code, in which nothing is imported while the virtual clock runs.
 const require = createRequire(import.meta.url);
-const load = require("../../../bin/load.js");
-const { openSite } = load("sim/site/index.js");
-const { openStack } = load("sim/stack.js");
-const { hide, redact } = load("src/base/redact.js");
 
 const base = cluster({ workers: 2, protect: false });
 const fileWith = (changes = {}) => toYaml(edit(base, changes));
@@ -41,7 +43,6 @@ test("declares the resources, inputs and dependencies that the components do", a
   const data = cluster({ controlPlanes: 3, workers: 2, defaults: { hooks: everyHook } });
   data.groups.workers.nodes.w2.paused = true;
   const secrets = { bmc: "a password" };
-  const { HELD } = load("src/plan/hook-resources.js");
   const outputsOf = (name) => ({ stdout: name.startsWith("cluster-w2") ? HELD : "" });
 
   const inputs = new Map();
@@ -59,11 +60,10 @@ test("declares the resources, inputs and dependencies that the components do", a
     return registerResource.call(this, request, reply);
   };
   await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "project", "stack", true);
-  new (load("components/index.js").Cluster)("cluster", { ...data, directory: "/simulated" });
+  new Cluster("cluster", { ...data, directory: "/simulated" });
 
-  const built = load("sim/engine/load.js").buildFile(toYaml(data), { secrets, adjust: (spec) => spec, warn() {} });
-  const goals = load("sim/engine/program.js")
-    .goalsOf(built, { secrets })
+  const built = buildFile(toYaml(data), { secrets, adjust: (spec) => spec, warn() {} });
+  const goals = goalsOf(built, { secrets })
     .map((goal) => ({ ...goal, inputs: goal.inputs((urn, key) => outputsOf(urn.split("::")[1])[key]) }))
     .filter((goal) => goal.inputs);
   const urns = goals.map(({ urn }) => urn);

@@ -1,12 +1,11 @@
 import { describe, expect, test } from "vitest";
+import { sshTransport } from "../../../sim/site/full/ssh.js";
+import { talosTransport } from "../../../sim/site/full/talos.js";
+import { sshKeyOf } from "../../../src/base/pki/ssh.js";
+import { TalosClient } from "../../../src/drivers/talos/api/client.js";
 import { cluster } from "../../support/cluster.js";
 import { flatcarCluster } from "../../support/flatcar.js";
-import { built, openRig } from "./rig.js";
-
-const { TalosClient } = built("src/drivers/talos/api/client.js");
-const { sshKeyOf } = built("src/base/pki/ssh.js");
-const { talosTransport } = built("sim/site/full/talos.js");
-const { sshTransport } = built("sim/site/full/ssh.js");
+import { openRig } from "./rig.js";
 
 const reporter = { progress() {}, warn() {} };
 const CP1 = "10.1.0.11";

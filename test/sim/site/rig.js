@@ -1,11 +1,7 @@
-import { createRequire } from "node:module";
 import { expect } from "vitest";
+import { openSite } from "../../../sim/site/index.js";
+import { openStack } from "../../../sim/stack.js";
 import { edit, toYaml } from "../../support/cluster.js";
-
-// From dist/, where a lazy import needs no I/O, which the virtual clock would not wait for.
-export const built = createRequire(import.meta.url)("../../../bin/load.js");
-const { openSite } = built("sim/site/index.js");
-const { openStack } = built("sim/stack.js");
 
 /** A site of the full tier with a stack for `data`. */
 export async function openRig(data, seed = 1) {
