@@ -44,6 +44,7 @@ export class Operator {
     const [reached] = matches(text, /Kubernetes (\S+) to \S+ is a downgrade, which Kubernetes does not support/g);
     const [first] = matches(text, /begin with "FIRESTEEL_ONLY=(\S+) pulumi up"/g);
     const [outdated] = matches(text, /^(\S+) .*has missed a rotation/gm);
+    const [halfBuilt] = matches(last.output, /(\S+): it has not joined yet, .* leave it out of the file for one up/g);
     const [wider] = matches(text, /(?:too with|use) FIRESTEEL_ONLY=(\S+)/g);
     const isRefusal = last.preview?.status === "failed" || /refused: /.test(text);
     const needsRestore = !this.hasQuorum && (scenario.site.snapshots.length > 0 || (isCareful && this.survivor));
@@ -76,6 +77,7 @@ export class Operator {
     else if (/pulumi (up --)?refresh/.test(text) && this.isNew("refresh", text)) await scenario.refresh();
     else if (isCareful && outdated && this.isNew("wipe", outdated))
       scenario.fault({ fault: "blank-disk", nodes: [outdated] });
+    else if (isCareful && halfBuilt && this.isNew("afresh", halfBuilt)) await this.leaveOutOnce(halfBuilt);
     else if (isCareful && first && /its setup is unfinished/.test(text) && this.isNew("unfinished", first))
       await this.beginWith(first);
     else if (toReinstall.length > 0 && !(isCareful && needsRestore)) this.reinstall(toReinstall);
@@ -183,6 +185,18 @@ export class Operator {
   private acknowledge(name: string): void {
     const given = this.scenario.file.acknowledge ?? [];
     this.scenario.edit({ edit: "acknowledge", name: given.includes(name) ? `${name}#${given.length}` : name });
+  }
+
+  private async leaveOutOnce(name: string): Promise<void> {
+    const { scenario } = this;
+    scenario.edit({ edit: "remove", nodes: [name] });
+    const { errors } = await scenario.up({ mishaps: this.helpFor("up") });
+    const isDead = errors.some((error) => error.includes(`add "dead-${name}" to acknowledge`));
+    if (isDead) {
+      this.acknowledge(`dead-${name}`);
+      await scenario.up({ mishaps: this.helpFor("up") });
+    }
+    scenario.edit({ edit: "revert", files: isDead ? 2 : 1 });
   }
 
   private reinstall(nodes: readonly FileNode[]): void {

@@ -130,6 +130,9 @@ export const CRASHES_IN_A_LOOP = 3;
 export const LOST_STATE_HINT =
   'if it runs this cluster and the stack has lost its state, use "firesteel secrets import"';
 
+export const MISSED_ROTATION_HINT =
+  "if it is the node's machine and has missed a rotation, it accepts only the old keys, so wipe its disk by hand";
+
 /** `restart` was refused, and the machine runs on as it did. */
 export class NotRestarted extends UserError {}
 

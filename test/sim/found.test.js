@@ -47,6 +47,8 @@ test.each([
   ["an edit that adds a node is refused for another, without a preview", 4785, flatcar(1, [1]), up, { edit: "version", of: "kubernetes", to: "v1.33.1" }, { edit: "add", node: "w12", group: "workers", hardware: 62, host: 62 }, { run: "up", skipPreview: true }],
   ["a removal is left undone before any up has finished, and the notes are lost", 8869, talos(3, []), { edit: "chart", mark: 1009 }, { fault: "chart-fails" }, up, remove("cp2"), up, { fault: "notes-lost" }],
   ["a removal fails, and the notes are lost", 1, talos(1, [2]), up, fault("dead", "w2"), remove("w2"), up, { fault: "notes-lost" }],
+  ["a half-installed control plane misses a rotation", 21056, talos(3, []), upWith(fault("dead", "cp3"), 4, 5), { edit: "rotate", of: ["talos"] }, up],
+  ["a control plane that is installed and has not joined misses a rotation", 21056, talos(3, [3], { maxUnavailable: 2 }), fault("power-cut", "cp3"), fault("wrong-mac", "cp2"), { act: "wait", minutes: 3 }, { ...upWith(fault("dead", "cp3"), 4, 5), parallel: 2, continueOnError: true }, { edit: "rotate", of: ["talos"] }, up],
   ["a worker's reboot for a new token is called off", 21069, talos(1, [2]), up, { edit: "rotate", of: ["talos"] }, upWith(fault("power-cut", "cp1"), 15, 2)],
 ])("no invariant breaks when %s", async (_, seed, start, ...moves) => {
   expect((await play({ seed, tier: "light", start, moves })).failure).toBeUndefined();

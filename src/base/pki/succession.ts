@@ -12,6 +12,9 @@ export function endorse(predecessor: KeyPair, publicKey: Uint8Array): string {
   return PREFIX + sign(null, statementOn(publicKey), readKey(predecessor.key)).toString("base64url");
 }
 
+export const hasPredecessor = (authority: X509Certificate): boolean =>
+  authority.subjectAltName?.includes(`URI:${PREFIX}`) === true;
+
 export function succeeds(successor: X509Certificate, predecessor: X509Certificate): boolean {
   const statement = statementOn(successor.publicKey.export({ type: "spki", format: "der" }));
   const names = successor.subjectAltName?.match(new RegExp(`(?<=URI:${PREFIX})[\\w-]+`, "g")) ?? [];

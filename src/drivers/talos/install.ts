@@ -39,7 +39,7 @@ export class TalosInstall {
     const { link } = this;
     const { node, operation } = link;
     const bootHint = node.netboot
-      ? 'check that it is on and boots from the network; "firesteel machines" shows whether the boot server has seen it'
+      ? 'check that it is on and boots from the network; "firesteel machines" shows whether the boot server has seen it, and is still to install it'
       : "check that it is on, booted from a Talos image, and reachable on port 50000";
     const wasBlank = await waitFor(operation, "it to boot", bootHint, async () => {
       const { state, detail } = await link.probe();

@@ -6,7 +6,7 @@ import { memoize } from "../../base/memoize.js";
 import { certificatesIn } from "../../base/pki/authorities.js";
 import type { Credential } from "../../base/pki/bundle.js";
 import { readCertificate } from "../../base/pki/keys.js";
-import { succeeds } from "../../base/pki/succession.js";
+import { hasPredecessor, succeeds } from "../../base/pki/succession.js";
 import { RENEWAL_HINT, validityFault } from "../../base/pki/validity.js";
 import type { UserError } from "../../base/problems.js";
 import { failure, isBug, messageOf, noAnswer, type Operation } from "../../base/wait.js";
@@ -17,7 +17,7 @@ import { talosAuthoritiesIn } from "../../render/talos/trust.js";
 import { minorOf } from "../../render/talos/versions.js";
 import type { NodeRecord } from "../../state/records.js";
 import type { DriverOptions, Identity, Presence } from "../driver.js";
-import { LOST_STATE_HINT } from "../driver.js";
+import { LOST_STATE_HINT, MISSED_ROTATION_HINT } from "../driver.js";
 import { isIssuedBy, isMaintenance, TalosClient, TalosError } from "./api/client.js";
 import { grpcTransport } from "./api/transport.js";
 
@@ -152,7 +152,9 @@ export class TalosLink {
   }
 
   stranger(detail: string): UserError {
-    const hint = `check the node's address and MAC; ${LOST_STATE_HINT}; a machine of another cluster must be reset first`;
+    const hints = ["check the node's address and MAC", LOST_STATE_HINT];
+    if (certificatesIn(this.credential.ca).some(hasPredecessor)) hints.push(MISSED_ROTATION_HINT);
+    const hint = `${hints.join("; ")}; a machine of another cluster must be reset first`;
     return failure(this.operation, `another machine answers there, and is left untouched (${detail})`, hint);
   }
 

@@ -2,7 +2,7 @@
 
 import { timing } from "../../base/timings.js";
 import { briefly, failure, messageOf, NotYet, retry, waitFor } from "../../base/wait.js";
-import type { Desired, Identity, Presence } from "../../drivers/driver.js";
+import { type Desired, type Identity, MISSED_ROTATION_HINT, type Presence } from "../../drivers/driver.js";
 import { findNode } from "../../drivers/kubernetes/nodes.js";
 import { isSameMachine } from "../../plan/pairing.js";
 import { needsOldDiskOut } from "../../plan/reinstall.js";
@@ -17,8 +17,6 @@ import { MAY_HOLD_SECRETS, wipe } from "../steps/wipe.js";
 import { finishSetup, provisionAndJoin } from "./create.js";
 
 const NEW_MAC_HINT = 'for a new machine, write its "mac" on the node';
-const MISSED_ROTATION_HINT =
-  "if it is the node's machine and has missed a rotation, it accepts only the old keys, so wipe its disk by hand";
 
 async function look(task: Task, probe: () => Promise<Presence>): Promise<Presence> {
   const presence = await presenceAfterInstall(task, probe);
