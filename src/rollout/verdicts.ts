@@ -11,11 +11,10 @@ export class Stopped extends UserError {
     readonly reason: string,
   ) {
     // One control plane's turn upgrades the others too, or bootstraps one of them.
-    const own =
-      reason.replace("not finished", "not started").split(";")[0] === `not started, because ${subject} failed`;
-    super(
-      `${subject}: ${own ? reason.replace(/^[^;]*/, "failed during another node's turn, as that error says") : reason}`,
-    );
+    const [verdict = "", ...hints] = reason.split(";");
+    const blamesItself = verdict.endsWith(`, because ${subject} failed`);
+    const told = blamesItself ? "failed during another node's turn, as that error says" : verdict;
+    super([`${subject}: ${told}`, ...hints].join(";"));
   }
 }
 
