@@ -21,7 +21,6 @@ const CONDA_PACKAGES: Record<string, string> = {
   "age-keygen": "age",
 };
 
-export const CONDA_TOOLS = Object.keys(CONDA_PACKAGES);
 export const TOOLS_DIRECTORY = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "firesteel");
 
 const prefixOf = (spec: string): string => join(TOOLS_DIRECTORY, spec.split("=")[0] ?? spec);
@@ -57,4 +56,8 @@ export function installTool(name: string): string | undefined {
   if (spawnSync(micromamba, args, { stdio: ["ignore", 2, 2] }).status === 0)
     writeFileSync(join(prefix, "complete"), "");
   return findTool(name);
+}
+
+export function installTools(): void {
+  for (const name of Object.keys(CONDA_PACKAGES)) installTool(name);
 }

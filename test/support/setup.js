@@ -1,6 +1,11 @@
+import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 
 export default function setup() {
-  const { CONDA_TOOLS, installTool } = createRequire(import.meta.url)("../../bin/load.js")("src/lab/tools.js");
-  for (const name of CONDA_TOOLS) installTool(name);
+  createRequire(import.meta.url)("../../bin/load.js")("src/lab/tools.js").installTools();
+  const cache = mkdtempSync(join(tmpdir(), "firesteel-code-cache-"));
+  process.env.TEST_CODE_CACHE = cache;
+  return () => rmSync(cache, { recursive: true, force: true });
 }

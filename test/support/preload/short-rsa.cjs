@@ -1,0 +1,7 @@
+// The search for a new cluster's RSA key of 4096 bits takes seconds, so the programs that the tests start make 2048.
+const crypto = require("node:crypto");
+
+crypto.generateKeyPair = new Proxy(crypto.generateKeyPair, {
+  apply: (generate, _, [type, options, ...rest]) =>
+    generate(type, type === "rsa" ? { ...options, modulusLength: 2048 } : options, ...rest),
+});
