@@ -1,5 +1,5 @@
 // `pulumi preview` and `up` with the real engine and the lab, beside a program whose resources do nothing.
-// Usage: node bench/scale.js [NODES...]     (default 10 100 200 1000)
+// Usage: node bench/scale.js [NODES...]     (default 10 100 1000)
 const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
@@ -14,7 +14,7 @@ const { startLab } = load("src/lab/index.js");
 // The machines wait for nothing. What they compute still shares the cores with what is measured.
 Object.assign(load("src/lab/core/surroundings.js").LAB_DURATIONS, { step: 0, install: 0, reboot: 0, kexec: 0 });
 
-const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [10, 100, 200, 1000];
+const SIZES = process.argv.length > 2 ? process.argv.slice(2).map(Number) : [10, 100, 1000];
 /** Past this, a run that changes every node is too slow with checkpoints, for the floor as well. */
 const MOST_WITH_CHECKPOINTS = 200;
 const NO_CHECKPOINTS = { PULUMI_EXPERIMENTAL: "1", PULUMI_SKIP_CHECKPOINTS: "1" };
@@ -108,6 +108,7 @@ async function measure(count, folder, lab) {
   // Less the row above, this is what the checkpoints of twenty changed nodes cost.
   if (isLarge) await compare("up of a 21-node edit", UP, { edit: label(21) });
   await compare("up of an edit to every node", UP, { edit: changeGlobal, env });
+  if (isLarge) return;
   await compare("up that gives every node the hostsEntries table", UP, { edit: addHosts, env });
   await reportState("state with hostsEntries");
 }
