@@ -61,6 +61,7 @@ export class Operator {
     else if (/secrets import/.test(text) && scenario.savedSecrets && this.isNew("import", scenario.savedSecrets))
       scenario.loseState({ importSecrets: true });
     else if (/machines release/.test(text)) await this.release(matches(text, /machines release ([\da-f:]+)/g));
+    else if (/remove the dead member first/.test(text)) this.removeWipedMembers();
     else if (last.command.run === "destroy") this.dropFromState(last);
     else if (isCareful && DOUBTS_THE_FILE.test(text) && !this.fitsTheRack(scenario.file)) this.takeBack();
     else if (renamed && node && this.isNew("rename", renamed))
@@ -226,6 +227,16 @@ export class Operator {
     };
     // The store may be down, and the next run then says so.
     await site.clock.run(releaseAll().catch(() => undefined));
+  }
+
+  /** As `talosctl etcd remove-member` would. */
+  private removeWipedMembers(): void {
+    for (const machine of this.ledger.machines) {
+      const { etcd, member: own } = machine.disk.etcd ?? {};
+      if (!etcd || !own || !etcd.isHealthy(own)) continue;
+      for (const member of etcd.members.filter((each) => each.machine.disk.etcd?.member !== each))
+        etcd.remove(member.id, machine);
+    }
   }
 
   private dropFromState({ errors }: Outcome): void {

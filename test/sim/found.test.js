@@ -49,6 +49,7 @@ test.each([
   ["a removal fails, and the notes are lost", 1, talos(1, [2]), up, fault("dead", "w2"), remove("w2"), up, { fault: "notes-lost" }],
   ["a half-installed control plane misses a rotation", 21056, talos(3, []), upWith(fault("dead", "cp3"), 4, 5), { edit: "rotate", of: ["talos"] }, up],
   ["a control plane that is installed and has not joined misses a rotation", 21056, talos(3, [3], { maxUnavailable: 2 }), fault("power-cut", "cp3"), fault("wrong-mac", "cp2"), { act: "wait", minutes: 3 }, { ...upWith(fault("dead", "cp3"), 4, 5), parallel: 2, continueOnError: true }, { edit: "rotate", of: ["talos"] }, up],
+  ["a destroy wipes a control plane while etcd has no quorum, and the others come back", 9257, talos(3, [1]), { edit: "merge", changes: { protect: false } }, up, fault("dead", "cp1"), { act: "wait", minutes: 3 }, { ...upWith(fault("dead", "cp2"), 1, 1), run: "destroy", continueOnError: true }],
   ["a worker's reboot for a new token is called off", 21069, talos(1, [2]), up, { edit: "rotate", of: ["talos"] }, upWith(fault("power-cut", "cp1"), 15, 2)],
 ])("no invariant breaks when %s", async (_, seed, start, ...moves) => {
   expect((await play({ seed, tier: "light", start, moves })).failure).toBeUndefined();
