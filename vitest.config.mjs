@@ -22,7 +22,7 @@ export default defineConfig({
       NODE_EXTRA_CA_CERTS: "",
       NODE_OPTIONS: `--require "${codeCache}" --require "${shortRsa}"`,
     },
-    execArgv: ["--require", codeCache, ...optimizeLate],
+    execArgv: optimizeLate,
     sequence: { sequencer: SlowFirst },
     // Lab tests mostly wait for other processes, and a deadline here is only a guard against a hang.
     maxWorkers: 6,

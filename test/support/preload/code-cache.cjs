@@ -1,6 +1,6 @@
 // Keeps V8's compiled code between the programs that the tests start, most of which end soon after they have loaded.
 // Node.js 22 has NODE_COMPILE_CACHE for this, but Node.js 20 does not.
-const { hash } = require("node:crypto");
+const { hash, randomUUID } = require("node:crypto");
 const fs = require("node:fs");
 const Module = require("node:module");
 const { dirname, isAbsolute, join } = require("node:path");
@@ -28,8 +28,9 @@ Module.prototype._compile = function (source, filename, format) {
 /** As late as possible, since V8 compiles a function only when it is first called. */
 function save() {
   for (const { file, script } of unsaved.splice(0)) {
-    fs.writeFileSync(`${file}.${process.pid}`, script.createCachedData());
-    fs.renameSync(`${file}.${process.pid}`, file);
+    const draft = `${file}.${randomUUID()}`;
+    fs.writeFileSync(draft, script.createCachedData());
+    fs.renameSync(draft, file);
   }
 }
 
