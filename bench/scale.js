@@ -4,7 +4,7 @@ const { spawn } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
 const { tmpdir } = require("node:os");
-const { join } = require("node:path");
+const { dirname, join } = require("node:path");
 const { text } = require("node:stream/consumers");
 const load = require("../bin/load.js");
 const { GLOBAL, median, writeProject } = require("./project.js");
@@ -31,6 +31,10 @@ async function pulumi(cwd, args, env) {
 
 function writeFloor(folder) {
   fs.mkdirSync(folder);
+  // Above the project, as in the lab.
+  const scope = join(folder, "../node_modules/@pulumi");
+  fs.mkdirSync(scope, { recursive: true });
+  fs.symlinkSync(dirname(require.resolve("@pulumi/pulumi/package.json")), join(scope, "pulumi"));
   fs.writeFileSync(
     join(folder, "Pulumi.yaml"),
     "name: floor\nmain: index.js\nruntime: {name: nodejs, options: {typescript: false}}\n",
