@@ -16,6 +16,7 @@ import { refuseUncheckedRemoval } from "../src/plan/targets.js";
 import type { ClusterArgs } from "./args.js";
 import { ClusterReference } from "./cluster-reference.js";
 import { joinCredentialsOf, keysInUse, ownerIn, readJoinCredentials } from "./credentials.js";
+import { dependencyOn } from "./dependency.js";
 import type { Node, NodeArgs } from "./node.js";
 import { NodeGroup } from "./node-group.js";
 import { type NodeOutputs, OUTPUTS_VERSION, type StackOutputs } from "./outputs.js";
@@ -76,10 +77,8 @@ export class Cluster extends pulumi.ComponentResource {
       { parent: this, dependsOn: CLUSTER_DEPENDENCIES.Roster.map((kind) => ({ Secrets: secrets })[kind]) },
     );
 
-    const checkedRoster = derive(roster.nodeNames, (saved): pulumi.Resource => {
-      refuseUncheckedRemoval(saved, outline.nodes);
-      return roster;
-    });
+    const checked = derive(roster.nodeNames, (saved) => refuseUncheckedRemoval(saved, outline.nodes));
+    const checkedRoster = checked.apply(() => dependencyOn(roster));
 
     // Deferred, since the Nodes do not exist yet.
     const controlPlanes = Promise.resolve().then(() =>

@@ -15,6 +15,7 @@ import {
   ONE_TIME_HOOK,
   REMOVAL_HOOK,
 } from "../src/plan/hook-resources.js";
+import { dependencyOn } from "./dependency.js";
 import type { Secrets } from "./secret-values.js";
 
 export interface HookArgs {
@@ -81,7 +82,8 @@ export function oneTimeHook(kind: "powerOn" | "afterReady", args: HookArgs): One
   };
   const resource = declare(ONE_TIME_HOOK, args.dependsOn);
   const successor = (): pulumi.Resource => declare(HELD_HOOK, [...args.dependsOn, resource]);
-  return { resource, runner: resource.stdout.apply((output) => (output === HELD ? successor() : resource)) };
+  const runner = resource.stdout.apply((output) => dependencyOn(output === HELD ? successor() : resource));
+  return { resource, runner };
 }
 
 export const removalHook = (args: HookArgs): pulumi.Resource => command("afterRemove", REMOVAL_HOOK, args);
