@@ -19,7 +19,7 @@ function refusalsOf(run: Run, saved: SavedState): string[] {
   const ofMachines = (run.roster?.nodes ?? []).flatMap((node) => {
     const machine = saved.machineOf(node);
     if (!machine || node.paused || !isMember(node)) return [];
-    // No refusal goes by a worker's config.
+    // No refusal depends on a worker's config, so an empty one will do.
     const config = (isControlPlane(node) && run.controlPlaneConfigs[node.name]) || {};
     const before = stateOf(machine.inputs, node.name);
     return reviewMachine(before, { node, config, digests: {} }, run.roster, run.memory.formerMacs);
@@ -29,7 +29,7 @@ function refusalsOf(run: Run, saved: SavedState): string[] {
 
 async function review(session: Session, cluster: string): Promise<void> {
   const run = session.runOf({ cluster });
-  // The stack's first run.
+  // In a stack's first run there is no earlier node to compare with.
   if (run.before.size === 0) return;
   const saved = await session.savedState({ cluster });
   const refusals = saved ? refusalsOf(run, saved) : [];

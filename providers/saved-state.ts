@@ -22,7 +22,7 @@ export interface SavedState {
 const isKind = (resource: ResourceState, kind: Kind): boolean =>
   resource.type === `pulumi-nodejs:dynamic/firesteel:${kind}` && !resource.delete;
 
-/** As where a Cluster's argument is a secret. */
+/** Pulumi encrypts a Machine's inputs if one of the Cluster's arguments is a secret. */
 const isEncrypted = (resource: ResourceState): boolean =>
   isKind(resource, "Machine") && [resource.inputs?.node, resource.inputs?.config].some((is) => typeof is !== "string");
 
