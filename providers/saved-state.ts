@@ -1,10 +1,10 @@
 // The engine shows a provider one resource at a time, and none that it is going to delete. What has to be known before
 // a Machine's turn is therefore read from the stack's state.
 import { messageOf, type Reporter } from "../src/base/wait.js";
-import type { ResourceState } from "../src/cli/stack.js";
 import { childName } from "../src/plan/resources.js";
 import type { NodeRecord } from "../src/state/records.js";
 import type { MachineInputs, MachineOutputs, ManifestsInputs } from "../src/state/resources.js";
+import { ofKind, type ResourceState } from "../src/state/saved.js";
 import type { Kind } from "./resources.js";
 
 export type StateReader = (stack: string, withSecrets: boolean) => Promise<readonly ResourceState[]>;
@@ -19,12 +19,9 @@ export interface SavedState {
   readonly manifests: Partial<ManifestsInputs>;
 }
 
-const isKind = (resource: ResourceState, kind: Kind): boolean =>
-  resource.type === `pulumi-nodejs:dynamic/firesteel:${kind}` && !resource.delete;
-
 /** Pulumi encrypts a Machine's inputs if one of the Cluster's arguments is a secret. */
-const isEncrypted = (resource: ResourceState): boolean =>
-  isKind(resource, "Machine") && [resource.inputs?.node, resource.inputs?.config].some((is) => typeof is !== "string");
+const isEncrypted = ({ inputs }: ResourceState): boolean =>
+  [inputs?.node, inputs?.config].some((is) => typeof is !== "string");
 
 /** @returns undefined where it cannot be read. Each resource still makes its own checks. */
 export async function readSavedState(
@@ -38,14 +35,14 @@ export async function readSavedState(
   try {
     // Without the secrets where that will do, since a passphrase that was typed is not passed on.
     resources = await readState(stack, false);
-    if (resources.some(isEncrypted)) resources = await readState(stack, true);
+    if (ofKind(resources, "Machine").some(isEncrypted)) resources = await readState(stack, true);
   } catch (error) {
     reporter.warn(
       `the stack's state could not be read, so a removal that an earlier run left undone may not be named, and a refusal may come only at its node's turn (${messageOf(error)})`,
     );
     return undefined;
   }
-  const own = (kind: Kind) => resources.filter((each) => isKind(each, kind) && each.inputs?.cluster === cluster);
+  const own = (kind: Kind) => ofKind(resources, kind).filter((each) => each.inputs?.cluster === cluster);
   const machines = new Map(
     own("Machine").map((each) => [each.urn?.split("::").at(-1), each as unknown as SavedMachine]),
   );

@@ -1,8 +1,8 @@
 // The commands that a user runs on a simulated stack, and what they print.
 
-import type { ResourceState } from "../../src/cli/stack.js";
 import type { ResourceKind } from "../../src/plan/resources.js";
 import type { NodePlan } from "../../src/state/records.js";
+import type { ResourceState } from "../../src/state/saved.js";
 import type { Process } from "../site/types.js";
 import type { Order } from "./reboot.js";
 

@@ -5,7 +5,8 @@ import { disruptionsOf, unfinishedDisruption } from "../plan/memory.js";
 import type { LooseEnds } from "../rollout/standing.js";
 import { stored } from "../state/codec.js";
 import { type MachineInputs, RESTORED } from "../state/resources.js";
-import { ofKind, type StackState } from "./stack.js";
+import { ofKind } from "../state/saved.js";
+import type { StackState } from "./stack.js";
 import { pastIn } from "./standing.js";
 
 /**

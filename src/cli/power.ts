@@ -15,9 +15,10 @@ import { isArmed } from "../rollout/steps/armed.js";
 import { systemEnv } from "../rollout/system-env.js";
 import { stored } from "../state/codec.js";
 import type { NodeRecord } from "../state/records.js";
+import { ofKind } from "../state/saved.js";
 import { withRollout } from "./locked-rollout.js";
 import { secretValues } from "./secrets/values.js";
-import { ofKind, readConfig, readStack, redacted, type StackOptions, type StackState, terminal } from "./stack.js";
+import { readConfig, readStack, redacted, type StackOptions, type StackState, terminal } from "./stack.js";
 import { standingFleet } from "./standing.js";
 import { readFileOrProgram } from "./status/file.js";
 

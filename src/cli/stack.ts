@@ -22,6 +22,7 @@ import {
   type RosterRecord,
   refuseNewerState,
 } from "../state/records.js";
+import { ofKind, type ResourceState, TYPE_PREFIX } from "../state/saved.js";
 import { readGenerations } from "../state/stored-keyring.js";
 import { readRoster } from "../state/stored-roster.js";
 import { clearProgress } from "./progress.js";
@@ -89,22 +90,6 @@ export async function readJoinCredentials(stack: string): Promise<JoinCredential
   if (typeof exported === "string") return joinCredentials.read(exported);
   return refuse('exports no joinCredentials that can be read; set "allowJoin: true" and run "pulumi up" there');
 }
-
-/** The inputs and outputs of a resource, with its secrets opened. */
-export interface ResourceState {
-  readonly type: string;
-  readonly urn?: string;
-  readonly id?: string | undefined;
-  readonly inputs?: Readonly<Record<string, string>>;
-  readonly outputs?: Readonly<Record<string, string>>;
-  /** Set on the old half of a replacement. */
-  readonly delete?: boolean;
-}
-
-const TYPE_PREFIX = "pulumi-nodejs:dynamic/firesteel:";
-
-export const ofKind = (resources: readonly ResourceState[], kind: string): ResourceState[] =>
-  resources.filter((resource) => resource.type === TYPE_PREFIX + kind && !resource.delete);
 
 export function rosterIn(resources: readonly ResourceState[]): RosterRecord | undefined {
   const { settings, nodes, shared } = ofKind(resources, "Roster")[0]?.inputs ?? {};

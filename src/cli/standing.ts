@@ -4,7 +4,8 @@ import type { Env } from "../rollout/env.js";
 import type { Fleet } from "../rollout/fleet.js";
 import { stored } from "../state/codec.js";
 import { locationOf, type NodeRecord } from "../state/records.js";
-import { fleetOf, ofKind, type StackConfig, type StackState } from "./stack.js";
+import { ofKind } from "../state/saved.js";
+import { fleetOf, type StackConfig, type StackState } from "./stack.js";
 
 export function pastIn({ resources }: StackState): Past {
   const { memory, departed, cluster } = ofKind(resources, "Roster")[0]?.inputs ?? {};

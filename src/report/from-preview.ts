@@ -6,13 +6,13 @@ import { planNode, runningHooks } from "../plan/consequence.js";
 import { COMMANDS } from "../plan/hook-resources.js";
 import { type Field, stored } from "../state/codec.js";
 import type { NodePlan, NodeState, RosterRecord } from "../state/records.js";
+import { TYPE_PREFIX } from "../state/saved.js";
 import { readRoster } from "../state/stored-roster.js";
 import { withCharts } from "./charts.js";
 import { announcedChartsOf, announcedOrderOf, errorsOf, notesOf } from "./diagnostics.js";
 import { asStored, type Edit, type NodeEdit, type Sides } from "./edit.js";
 import type { Preview, Step } from "./preview.js";
 
-const OURS = "pulumi-nodejs:dynamic/firesteel:";
 const KINDS = ["Machine", "BootProfile", "Roster", "Manifests"];
 /** What only holds other resources together. */
 const SCAFFOLD = /^(firesteel:index:|pulumi:pulumi:Stack$|pulumi:providers:pulumi(-nodejs)?$)/;
@@ -164,12 +164,14 @@ function rosterOf(steps: readonly Step[]): RosterRecord | undefined {
 
 /** The renewal of the client certificates has no place of its own in the report. */
 const isOther = ({ type, op }: Resource): boolean =>
-  type === `${OURS}Secrets` ? op === "update" : !SCAFFOLD.test(type) && !KINDS.some((kind) => type === OURS + kind);
+  type === `${TYPE_PREFIX}Secrets`
+    ? op === "update"
+    : !SCAFFOLD.test(type) && !KINDS.some((kind) => type === TYPE_PREFIX + kind);
 
 export function editFromPreview(preview: Preview): Edit {
   const all = (preview.steps ?? []).map(resourceOf);
   const changed = all.filter(({ op }) => !SILENT.test(op));
-  const ofKind = (kind: string, among = changed): Resource[] => among.filter(({ type }) => type === OURS + kind);
+  const ofKind = (kind: string, among = changed): Resource[] => among.filter(({ type }) => type === TYPE_PREFIX + kind);
   const acknowledge = ofKind("Roster").flatMap((step) => sides(step, stored.Roster.settings).after?.acknowledge ?? []);
   const machines = [...ofKind("Machine", all).filter(({ op }) => op === "same"), ...ofKind("Machine")];
   return {

@@ -1,7 +1,8 @@
 import type { Fleet } from "../../rollout/fleet.js";
 import { stored } from "../../state/codec.js";
 import type { NodeRecord } from "../../state/records.js";
-import { ofKind, pulumi, type ResourceState, type StackOptions } from "../stack.js";
+import { ofKind, type ResourceState } from "../../state/saved.js";
+import { pulumi, type StackOptions } from "../stack.js";
 
 /** Writes the SSH host keys of reinstalled machines into the state, or the next `up` would take them for strangers. */
 export async function saveHostKeys(options: StackOptions, fleet: Fleet, nodes: readonly NodeRecord[]): Promise<void> {

@@ -1,6 +1,7 @@
 import { stored } from "../../state/codec.js";
 import { RESTORED } from "../../state/resources.js";
-import { ofKind, type StackState } from "../stack.js";
+import { ofKind } from "../../state/saved.js";
+import type { StackState } from "../stack.js";
 
 /** The `disrupted` of the Secrets that has the next `up` look at every chart again. Nothing where there is no chart. */
 export function withRestoreMark({ resources }: Pick<StackState, "resources">, mark: string): string | undefined {

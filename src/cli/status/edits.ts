@@ -3,7 +3,8 @@ import { changedKeys, hasJoined } from "../../plan/consequence.js";
 import { pairNodes } from "../../plan/pairing.js";
 import { stored } from "../../state/codec.js";
 import type { NodeRecord, NodeState } from "../../state/records.js";
-import { ofKind, type StackState } from "../stack.js";
+import { ofKind } from "../../state/saved.js";
+import type { StackState } from "../stack.js";
 
 export interface Unapplied {
   /** By node: the keys of its record that the file has changed since its Machine was last saved. */

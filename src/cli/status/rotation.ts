@@ -2,7 +2,8 @@ import { type Generations, raised } from "../../base/pki/generations.js";
 import { newestOf } from "../../base/pki/keyring.js";
 import { namesOf } from "../../plan/rotation.js";
 import { stored } from "../../state/codec.js";
-import { ofKind, type StackState } from "../stack.js";
+import { ofKind } from "../../state/saved.js";
+import type { StackState } from "../stack.js";
 
 /** Says what is left of a rotation that the file or the state asks for, if anything is. */
 export function unfinishedRotation(

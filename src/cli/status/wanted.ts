@@ -3,16 +3,9 @@ import type { BootEntry } from "../../config/renderer.js";
 import type { JsonObject } from "../../config/tree.js";
 import { stored } from "../../state/codec.js";
 import type { RosterRecord } from "../../state/records.js";
+import { ofKind, type ResourceState } from "../../state/saved.js";
 import { withProgress } from "../progress.js";
-import {
-  ofKind,
-  type ResourceState,
-  rosterIn,
-  type StackOptions,
-  type StackState,
-  terminal,
-  tryPulumi,
-} from "../stack.js";
+import { rosterIn, type StackOptions, type StackState, terminal, tryPulumi } from "../stack.js";
 
 export interface WantedCluster {
   readonly roster: RosterRecord;
