@@ -21,12 +21,16 @@ function presentable(error: unknown, method: string): Error {
   return Object.assign(new Error(message), { stack: `${method} failed`, toString: () => "firesteel" }, partial);
 }
 
+/** It is the node's name. `check` and `create` are given none. */
+const machineIdOf = (kind: Kind, [id]: readonly unknown[]): string | undefined =>
+  kind === "Machine" && typeof id === "string" ? id : undefined;
+
 /** Names a resource by the inputs or outputs among a method's arguments. */
 function subjectOf(kind: Kind, args: readonly unknown[]): string {
   const { name, cluster } = args.at(-1) as { name?: string; cluster?: string };
   if (kind === "BootProfile") return `the boot profile of ${name}`;
   if (kind !== "Machine") return `the ${kind} of ${cluster}`;
-  return typeof args[0] === "string" ? args[0] : "a Machine";
+  return machineIdOf(kind, args) ?? "a Machine";
 }
 
 /** An absent input arrives as null where it was derived from a secret. */
@@ -60,11 +64,11 @@ export function providersOf(
           if (kind !== "Machine" && CHANGES.includes(name)) session.throwIfStopped(subject);
           const result = await method(...args);
           if ((result as dynamic.CheckResult | undefined)?.failures?.length)
-            session.gate.close(`${subject} was refused`);
+            session.gate.close({ reason: `${subject} was refused` });
           else if (name === "check" || name === "diff") afterPlanning(kind, name, args.at(-1) as { cluster: string });
           return result;
         } catch (error) {
-          session.gate.close(`${subject} failed`);
+          session.gate.close({ reason: `${subject} failed`, failedNode: machineIdOf(kind, args) });
           const node = kind === "BootProfile" && (args.at(-1) as { name: string }).name;
           throw presentable(node ? session.toldOnce(node, error) : error, name);
         } finally {

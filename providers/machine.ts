@@ -15,6 +15,7 @@ import { operationOn } from "../src/rollout/fleet.js";
 import { destroyNode } from "../src/rollout/operations/destroy.js";
 import * as operations from "../src/rollout/operations/index.js";
 import { enrolNode, hasOtherMachine, revokeByHand, revokeKeys, settleNode } from "../src/rollout/steps/disk-keys.js";
+import { failureOf } from "../src/rollout/verdicts.js";
 import { stored } from "../src/state/codec.js";
 import type { NodePlan, NodeRecord, StoredAccess } from "../src/state/records.js";
 import type { MachineInputs, MachineOutputs } from "../src/state/resources.js";
@@ -130,7 +131,7 @@ async function apply(
     if (!olds) await run.pendingRemovals.forget(node.name);
     return outputs;
   } catch (error) {
-    session.gate.close(`${node.name} failed`);
+    session.gate.close(failureOf(node.name));
     if (!run.plans.has(node.name) || (olds && hasJoined(olds.absent))) throw error;
     if (await wasTouched(run, node).catch(() => false)) {
       await run.pendingRemovals.forget(node.name);

@@ -58,7 +58,7 @@ export async function withRollout<T>(
   }
   if (mayDisrupt) await locked(ahead, async ({ fleet }, looseEnds) => noteAhead(looseEnds, mayDisrupt(fleet)));
   return locked(exact, (rollout, looseEnds) => {
-    lock.onLost = () => rollout.gate.close("the stack's lock was lost");
+    lock.onLost = () => rollout.gate.close({ reason: "the stack's lock was lost" });
     const stopListening = stopOnInterrupt(rollout.gate);
     return work(rollout, looseEnds).finally(stopListening);
   });

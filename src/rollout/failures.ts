@@ -5,7 +5,7 @@ import { UserError } from "../base/problems.js";
 import { Failure } from "../base/wait.js";
 import type { Gate } from "./gate.js";
 import type { Traces } from "./traces.js";
-import { HeldUp, Stopped, stopReasonOf } from "./verdicts.js";
+import { failureOf, HeldUp, type Stop, Stopped, stopOf } from "./verdicts.js";
 
 const SUBJECT = /^\S+ \(.*?\): /;
 
@@ -33,24 +33,22 @@ export class Failures {
     try {
       return await work;
     } catch (error) {
-      gate.close(stopReasonOf(name, error));
+      gate.close(stopOf(name, error));
       if (error instanceof UserError) throw await this.explain(name, error);
       throw error;
     }
   }
 
   private async explain(name: string, error: UserError): Promise<UserError> {
-    if (error instanceof Stopped) return this.stopped(name, error.reason);
+    if (error instanceof Stopped) return this.stopped(name, error.reason, error.failedNode);
     const culprit = this.culpritOf(name, error);
     // The engine waits for that node's operation in any case, and its own error says more.
     const its = culprit !== name && error instanceof HeldUp ? await this.ends.get(culprit) : undefined;
-    if (its && !(its instanceof Stopped || its instanceof HeldUp))
-      return this.stopped(name, `not started, because ${culprit} failed`);
+    if (its && !(its instanceof Stopped || its instanceof HeldUp)) return this.notStarted(name, failureOf(culprit));
     const fault = error instanceof HeldUp ? error.verdict.code : error.message.replace(SUBJECT, "");
     const first = this.told.get(fault);
     if (first === undefined) this.told.set(fault, culprit);
-    else if (error instanceof HeldUp || first === culprit)
-      return this.stopped(name, `not started, because ${stopReasonOf(culprit, error)}`);
+    else if (error instanceof HeldUp || first === culprit) return this.notStarted(name, stopOf(culprit, error));
     else return this.stopped(name, `failed as ${first} did`);
     const next = `No further node is begun, and the next run goes on from here: see ${manual("reference/progress.md#when-a-run-fails")}`;
     return new UserError(`${error.message}\n${this.describeStates(culprit, name)}. ${next}`);
@@ -69,8 +67,12 @@ export class Failures {
     return (error instanceof Failure && error.node) || name;
   }
 
-  private stopped(name: string, reason: string): Stopped {
+  private notStarted(name: string, { reason, failedNode }: Stop): Stopped {
+    return this.stopped(name, `not started, because ${reason}`, failedNode);
+  }
+
+  private stopped(name: string, reason: string, failedNode?: string): Stopped {
     const state = this.traces.stateOf(name);
-    return new Stopped(name, state ? `${reason.replace("not started", "not finished")}; it is left ${state}` : reason);
+    return new Stopped(name, state ? reason.replace("not started", "not finished") : reason, failedNode, state);
   }
 }

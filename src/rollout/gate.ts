@@ -5,7 +5,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Operation } from "../base/wait.js";
 import { policy, RULES } from "./policy/index.js";
 import type { Questions, Rule, Verdict } from "./policy/rule.js";
-import { obey, stopReasonOf, waitForPolicy } from "./verdicts.js";
+import { type Stop, Stopped, stopOf, waitForPolicy } from "./verdicts.js";
 
 export interface Turn {
   /** The control planes of a cluster have one lane, and its workers another. */
@@ -38,7 +38,7 @@ const ALLOW: Verdict = { action: "allow" };
 export class Gate {
   private readonly lanes = new Map<string, Lane>();
   private readonly events = new EventEmitter().setMaxListeners(0);
-  private failure?: string | undefined;
+  private failure?: Stop | undefined;
   private isInterrupted = false;
 
   /** @param failedElsewhere says what has failed in another process of this run */
@@ -48,8 +48,8 @@ export class Gate {
   ) {}
 
   /** After a failure no further node begins, and none that is still running is taken down. */
-  close(reason: string): void {
-    this.failure ??= reason;
+  close(stop: Stop): void {
+    this.failure ??= stop;
     this.events.emit("change");
   }
 
@@ -61,13 +61,13 @@ export class Gate {
 
   throwIfClosed(operation: Operation): void {
     this.throwIfFailed(operation);
-    if (this.isInterrupted) obey(operation, policy(this.rules, "start", { stoppedBecause: "the run was interrupted" }));
+    if (this.isInterrupted) this.throwIfStoppedBy(operation, { reason: "the run was interrupted" });
   }
 
   throwIfFailed(operation: Operation): void {
     const elsewhere = this.failure === undefined && this.failedElsewhere();
-    if (elsewhere) this.close(elsewhere);
-    obey(operation, policy(this.rules, "start", { stoppedBecause: this.failure }));
+    if (elsewhere) this.close({ reason: elsewhere });
+    this.throwIfStoppedBy(operation, this.failure);
   }
 
   busyBeside({ lane, name, group }: Pick<Turn, "lane" | "name" | "group">): Others {
@@ -85,12 +85,17 @@ export class Gate {
       return await work();
     } catch (error) {
       // Closed before the place is free, or the next node would slip in.
-      this.close(stopReasonOf(turn.name, error));
+      this.close(stopOf(turn.name, error));
       throw error;
     } finally {
       lane.busy.delete(turn.name);
       this.events.emit("change");
     }
+  }
+
+  private throwIfStoppedBy({ node, subject }: Operation, stop: Stop | undefined): void {
+    const verdict = policy(this.rules, "start", { stoppedBecause: stop?.reason });
+    if (verdict.action !== "allow") throw new Stopped(node ?? subject, verdict.reason, stop?.failedNode);
   }
 
   private async enter(lane: Lane, turn: Turn): Promise<void> {

@@ -58,7 +58,7 @@ export class Schedule {
       return names.filter((name) => name !== node.name && !this.finished.has(name) && fleet.progress.isAhead(name));
     };
     const verdict = policy(fleet.env.rules, "window", { window, date: fleet.env.clock.date(), waiting });
-    if (verdict.action !== "allow") this.gate.close("the maintenance window is closed");
+    if (verdict.action !== "allow") this.gate.close({ reason: "the maintenance window is closed" });
     obey(operation, verdict);
   }
 
@@ -109,7 +109,7 @@ export class Schedule {
   async soak(group: GroupSpec, guard: Guard): Promise<void> {
     const begun = this.soaks.get(group.name);
     const stop = (error: unknown): never => {
-      this.gate.close(`the group ${group.name} did not finish its soak`);
+      this.gate.close({ reason: `the group ${group.name} did not finish its soak` });
       throw error;
     };
     const watched = begun ?? this.watch(group, guard).catch(stop);

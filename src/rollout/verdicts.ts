@@ -5,16 +5,20 @@ import type { Blocker, Verdict } from "./policy/rule.js";
 
 /** The operation was only stopped by something else, which has its own error. */
 export class Stopped extends UserError {
-  /** @param reason such as "not started, because w1 failed" */
+  /**
+   * @param reason such as "not started, because w1 failed"
+   * @param failedNode the node whose failure stopped it, if it was one
+   * @param state what this run has done to the subject so far
+   */
   constructor(
     subject: string,
     readonly reason: string,
+    readonly failedNode?: string | undefined,
+    state?: string,
   ) {
     // One control plane's turn upgrades the others too, or bootstraps one of them.
-    const [verdict = "", ...hints] = reason.split(";");
-    const blamesItself = verdict.endsWith(`, because ${subject} failed`);
-    const told = blamesItself ? "failed during another node's turn, as that error says" : verdict;
-    super([`${subject}: ${told}`, ...hints].join(";"));
+    const told = failedNode === subject ? "failed during another node's turn, as that error says" : reason;
+    super(`${subject}: ${told}${state ? `; it is left ${state}` : ""}`);
   }
 }
 
@@ -30,17 +34,24 @@ export class HeldUp extends GaveUp {
   }
 }
 
-/** Completes "not started, because ...", for the nodes that this error stops. */
-export function stopReasonOf(name: string, error: unknown): string {
-  if (error instanceof HeldUp) return "the rollout was held up";
-  return `${(error instanceof Failure && error.node) || name} failed`;
+/** Why a run stops. */
+export interface Stop {
+  /** For people. It completes "not started, because ...". */
+  readonly reason: string;
+  readonly failedNode?: string | undefined;
+}
+
+export const failureOf = (name: string): Stop => ({ reason: `${name} failed`, failedNode: name });
+
+/** For the nodes that an error in the operation of `name` stops. */
+export function stopOf(name: string, error: unknown): Stop {
+  if (error instanceof HeldUp) return { reason: "the rollout was held up" };
+  return failureOf((error instanceof Failure && error.node) || name);
 }
 
 /** Throws unless the verdict allows. */
 export function obey(operation: Operation, verdict: Verdict): void {
-  if (verdict.action === "allow") return;
-  if (verdict.code === "run-stopped") throw new Stopped(operation.node ?? operation.subject, verdict.reason);
-  throw failure(operation, verdict.reason, verdict.hint);
+  if (verdict.action !== "allow") throw failure(operation, verdict.reason, verdict.hint);
 }
 
 /** Asks until the policy allows. A refusal is a failure at once, and a wait is one at the deadline. */

@@ -7,6 +7,6 @@ test.each([
   ["cp3", "cp3: not finished, because cp2 failed; it is left changed"],
 ])("what %s says once cp2 has failed in the turn of cp1", async (name, message) => {
   const failures = new Failures(new Set(["cp1", "cp2", "cp3"]), { stateOf: () => "changed" });
-  const stop = () => Promise.reject(new Stopped(name, "not started, because cp2 failed"));
+  const stop = () => Promise.reject(new Stopped(name, "not started, because cp2 failed", "cp2"));
   await expect(failures.during(name, { close() {} }, stop)).rejects.toThrow(message);
 });

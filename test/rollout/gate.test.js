@@ -1,6 +1,7 @@
 import { setImmediate as tick } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Failure } from "../../src/base/wait.js";
 import { Gate } from "../../src/rollout/gate.js";
 import { clock } from "../support/env.js";
 
@@ -90,4 +91,21 @@ test("Ctrl-C lets the node inside finish, and turns the others away", async () =
   const second = gate.pass(turn("w2"), async () => {});
   await expect(second).rejects.toThrow("w2: not started, because the run was interrupted");
   await expect(first).resolves.toBeUndefined();
+});
+
+test.each([
+  ["cp2", { reason: "cp2 broke down", failedNode: "cp2" }, "failed during another node's turn, as that error says"],
+  ["cp3", { reason: "cp2 failed", failedNode: "cp2" }, "not started, because cp2 failed"],
+  ["the Roster of a", { reason: "the Roster of a failed" }, "not started, because the Roster of a failed"],
+])("whether %s has failed itself goes by the node's name, and not by the wording", (name, stop, message) => {
+  const gate = new Gate();
+  gate.close(stop);
+  expect(() => gate.throwIfClosed(operation(name))).toThrow(`${name}: ${message}`);
+});
+
+test("a node that fails in the turn of another is told so", async () => {
+  const gate = new Gate();
+  const failing = gate.pass(turn("cp1"), () => Promise.reject(new Failure("it is down", "cp2")));
+  await expect(failing).rejects.toThrow("it is down");
+  await expect(gate.pass(turn("cp2"), async () => {})).rejects.toThrow("cp2: failed during another node's turn");
 });

@@ -15,6 +15,7 @@ import { leaveEtcd } from "../steps/leave.js";
 import { presenceOf } from "../steps/presence.js";
 import { Retirement } from "../steps/retire.js";
 import { MAY_HOLD_SECRETS } from "../steps/wipe.js";
+import { failureOf } from "../verdicts.js";
 
 /** A wiped machine is as silent as one behind a broken link, so a destroy that is killed leaves a note for the next. */
 const resetNote = ({ name, clusterName, macs, addresses }: NodeRecord): string =>
@@ -86,7 +87,7 @@ export async function destroyNode(
   await forgetReset(env, node);
 
   async function stop(error: unknown): Promise<never> {
-    gate.close(`${node.name} failed`);
+    gate.close(failureOf(node.name));
     await forgetReset(env, node);
     throw error;
   }
