@@ -69,6 +69,8 @@ export interface Presence {
   readonly reinstall?: string | undefined;
   /** It is `ours` by a successor of the CA that `access` names. */
   readonly isRotated?: true | undefined;
+  /** It is `foreign` only by its keys, so it could not be asked which machine it is. */
+  readonly hasOtherKeys?: true | undefined;
 }
 
 /** What a running machine still lacks. */
@@ -130,8 +132,9 @@ export const CRASHES_IN_A_LOOP = 3;
 export const LOST_STATE_HINT =
   'if it runs this cluster and the stack has lost its state, use "firesteel secrets import"';
 
+/** Only for a machine that `hasOtherKeys`. Somebody else's looks just the same from here, so the check comes first. */
 export const MISSED_ROTATION_HINT =
-  "if it is the node's machine and has missed a rotation, it accepts only the old keys, so wipe its disk by hand";
+  "it may be somebody else's, so first compare the address and the MAC on its console with the file: only if both are this node's, and it has missed a rotation, wipe its disk by hand";
 
 /** `restart` was refused, and the machine runs on as it did. */
 export class NotRestarted extends UserError {}

@@ -152,6 +152,48 @@ describe("a run that is killed", () => {
   });
 });
 
+describe("another machine answers after a rotation", () => {
+  const CHECK_FIRST = /first compare the address and the MAC on its console .* only if both .* wipe its disk by hand/;
+  const add = { edit: "add", node: "w9", group: "workers", hardware: 69, host: 69 };
+  async function rotated(changes) {
+    const s = await start(changes);
+    await succeed(s.change({ rotation: { talos: 2 } }).up());
+    return s;
+  }
+
+  test("and nobody is told to wipe it, if it shows another MAC than a new node's", async () => {
+    const s = await rotated();
+    await s.edit(add).up(killAt({ call: 1 }));
+    const { output } = await fail(s.fault({ fault: "wrong-mac", nodes: ["w9"] }).up());
+    expect(output).toMatch(/w9 .*another machine answers there.*its MAC is/);
+    expect(output).not.toContain("wipe its disk");
+  });
+
+  test.each(["talos", "flatcar"])("nor if it shows another MAC than a %s node that is reinstalled", async (system) => {
+    const s = await rotated({ system });
+    s.fault({ fault: "wrong-mac", nodes: ["w1"] });
+    const { output } = await fail(s.edit(set("w1", { reinstall: "r1" })).up());
+    expect(output).toMatch(/w1 .*another machine answers there.*its MAC is/);
+    expect(output).not.toContain("wipe its disk");
+  });
+
+  test("and one that refuses the SSH key is to be checked before a wipe", async () => {
+    const s = await start({ system: "flatcar" });
+    await s.fault({ fault: "dead", nodes: ["w1"] }).wait(3);
+    s.change({ rotation: { talos: 2 } }).edit(set("w1", { reinstall: "r1" }));
+    await fail(s.up());
+    expect((await fail(s.lift().up())).output).toMatch(CHECK_FIRST);
+  });
+
+  test("and so is one with a certificate from another CA", async () => {
+    const s = await openScenario({ ...SMALL, controlPlanes: 3, workers: [] }, { seed: 21056 });
+    const strike = { fault: "dead", nodes: ["cp3"] };
+    await s.up({ mishaps: [{ at: { event: "touch", nth: 4, call: 5 }, strike }] });
+    await fail(s.change({ rotation: { talos: 2 } }).up());
+    expect((await fail(s.lift().up())).output).toMatch(CHECK_FIRST);
+  });
+});
+
 describe("it is refused", () => {
   test("with a paused node or FIRESTEEL_ONLY, before any key is made", async () => {
     const s = await start();

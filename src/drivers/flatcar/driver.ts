@@ -31,7 +31,7 @@ import { FlatcarEtcd } from "./etcd.js";
 import { FlatcarLogs } from "./logs.js";
 import { FlatcarRecovery } from "./recovery.js";
 import { REACH_HINT, Session, STRANGER_HINT } from "./session.js";
-import { Stranger } from "./ssh.js";
+import { KeyRefused, Stranger } from "./ssh.js";
 import type { MachineState } from "./state.js";
 import { fetchKubernetes } from "./sysext.js";
 import { FlatcarTrust, type Issue } from "./trust.js";
@@ -64,6 +64,7 @@ export class FlatcarDriver implements Driver {
       };
     } catch (error) {
       if (isBug(error)) throw error;
+      if (error instanceof KeyRefused) return { state: "foreign", detail: error.message, hasOtherKeys: true };
       return { state: error instanceof Stranger ? "foreign" : "unreachable", detail: messageOf(error) };
     }
   }

@@ -8,6 +8,8 @@ import { splitHostPort } from "../../config/values.js";
 /** The machine answers, but is not the one that we know, or does not know us. */
 export class Stranger extends Error {}
 
+export class KeyRefused extends Stranger {}
+
 /** A function, so that a repeated command gets all of it again. */
 export type Input = string | (() => AsyncIterable<Uint8Array>);
 
@@ -27,7 +29,7 @@ export interface Running {
 export type Ssh = Pick<SshConnection, "isOpen" | "hostKey" | "start" | "run" | "close">;
 export type OpenSsh = (address: string, privateKey: string, pinned: string | undefined) => Promise<Ssh>;
 
-export const refusedKey = (): Stranger => new Stranger("it refuses the stack's SSH key");
+export const refusedKey = (): Stranger => new KeyRefused("it refuses the stack's SSH key");
 
 /** @returns the refusal of a host key other than the pinned one */
 export function checkHostKey(shown: string, pinned: string | undefined): Stranger | undefined {

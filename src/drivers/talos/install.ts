@@ -42,8 +42,9 @@ export class TalosInstall {
       ? 'check that it is on and boots from the network; "firesteel machines" shows whether the boot server has seen it, and is still to install it'
       : "check that it is on, booted from a Talos image, and reachable on port 50000";
     const wasBlank = await waitFor(operation, "it to boot", bootHint, async () => {
-      const { state, detail } = await link.probe();
-      if (state === "foreign") throw link.stranger(detail);
+      const presence = await link.probe();
+      const { state, detail } = presence;
+      if (state === "foreign") throw link.stranger(presence);
       if (state !== "blank") return state === "ours" ? false : new NotYet(detail);
       await this.checkDisk();
       await this.configure();

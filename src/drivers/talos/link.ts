@@ -97,7 +97,7 @@ export class TalosLink {
     const detail = answers
       .map((answer, index) => (answers.length > 1 ? `${places[index]}: ${answer.detail}` : answer.detail))
       .join("; ");
-    return { state: answers.some(({ state }) => state === "foreign") ? "foreign" : "unreachable", detail };
+    return { state: "unreachable", ...answers.find(({ state }) => state === "foreign"), detail };
   }
 
   /** To gRPC a refusal is a lost connection like any other, so TLS itself is asked. */
@@ -151,9 +151,9 @@ export class TalosLink {
     return configText(config);
   }
 
-  stranger(detail: string): UserError {
+  stranger({ detail, hasOtherKeys }: Presence): UserError {
     const hints = ["check the node's address and MAC", LOST_STATE_HINT];
-    if (certificatesIn(this.credential.ca).some(hasPredecessor)) hints.push(MISSED_ROTATION_HINT);
+    if (hasOtherKeys && certificatesIn(this.credential.ca).some(hasPredecessor)) hints.push(MISSED_ROTATION_HINT);
     const hint = `${hints.join("; ")}; a machine of another cluster must be reset first`;
     return failure(this.operation, `another machine answers there, and is left untouched (${detail})`, hint);
   }
@@ -175,7 +175,11 @@ export class TalosLink {
       await this.followRotation(place).catch(noAnswer);
     const isOurs = this.isOurs(certificate);
     if (!isOurs && !isMaintenance(certificate))
-      return { state: "foreign", detail: "it belongs to another cluster: its certificate is from another CA" };
+      return {
+        state: "foreign",
+        detail: "it belongs to another cluster: its certificate is from another CA",
+        hasOtherKeys: true,
+      };
     const client = this.clientAt(place, isOurs ? this.credential : undefined);
     try {
       const mismatch = this.options.identify(await this.identityOf(client, isOurs));

@@ -41,8 +41,9 @@ export class TalosWipe {
       "look at its console",
       async () => {
         if (this.before) return (await this.isGone(this.before)) ? undefined : new NotYet("it is resetting");
-        const { state, detail } = await link.probe();
-        if (state === "foreign") throw link.stranger(detail);
+        const presence = await link.probe();
+        const { state, detail } = presence;
+        if (state === "foreign") throw link.stranger(presence);
         if (state !== "ours") return state === "blank" ? undefined : new NotYet(detail);
         const [bootId, macs, identity] = await link.call((client) =>
           Promise.all([

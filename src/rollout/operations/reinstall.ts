@@ -23,7 +23,7 @@ async function look(task: Task, probe: () => Promise<Presence>): Promise<Presenc
   if (presence.state !== "foreign") return presence;
   const fault = `another machine answers there, and is left untouched (${presence.detail})`;
   const hints = ["check the address and the MAC", NEW_MAC_HINT];
-  if (task.fleet.settings.rotation) hints.push(MISSED_ROTATION_HINT);
+  if (presence.hasOtherKeys && task.fleet.settings.rotation) hints.push(MISSED_ROTATION_HINT);
   throw failure(task.operation, fault, hints.join("; "));
 }
 

@@ -61,6 +61,7 @@ describe.skipIf(!hasHost)("who answers", () => {
     expect(await rig.open({}, { access: stranger }).driver.probe()).toEqual({
       state: "foreign",
       detail: "it refuses the stack's SSH key",
+      hasOtherKeys: true,
     });
     expect(stranger.hostKey).toBeUndefined();
 
