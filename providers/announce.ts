@@ -8,16 +8,9 @@ import type { Session } from "./session.js";
 
 const INSTALL = "; a machine that does not run in this cluster yet gets an install, which overwrites its disk";
 
-/** A preview dials no machine, so it cannot tell which of the two will happen. */
-export function announceTakeover(session: Session, name: string, { summary }: NodePlan): void {
-  session.announce(
-    `${name}: is taken over as it is, if it already runs in this cluster; only otherwise it may get an install, which overwrites its disk, and ${summary}`,
-  );
-}
-
 export function announcePlan(session: Session, name: string, plan: NodePlan): void {
   if (plan.summary === "paused" || (plan.consequence === "nothing" && !plan.paused)) return;
-  session.announce(`${name}: ${plan.summary}${plan.consequence === "create" ? INSTALL : ""}`);
+  session.announce(`${name}: ${plan.summary}${plan.consequence === "create" && !plan.takesOver ? INSTALL : ""}`);
 }
 
 const SYNCS = {

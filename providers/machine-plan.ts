@@ -4,14 +4,14 @@ import type { dynamic } from "@pulumi/pulumi";
 import { digestOf } from "../src/base/digest.js";
 import { UserError } from "../src/base/problems.js";
 import { resuming, revisionOf, settledMark, undoing } from "../src/plan/attempts.js";
-import { consent, hasJoined, planNode, withUndoHooks } from "../src/plan/consequence.js";
+import { asTakeover, consent, hasJoined, planNode, withUndoHooks } from "../src/plan/consequence.js";
 import { disruptionsOf, unfinishedDisruption } from "../src/plan/memory.js";
 import { formatRefusal, planNotes, reviewMachine } from "../src/plan/refusals.js";
 import { earlierReinstalls, isReinstall, isUsedReinstall } from "../src/plan/reinstall.js";
 import { stored } from "../src/state/codec.js";
 import type { NodePlan, NodeRecord, NodeState } from "../src/state/records.js";
 import type { MachineInputs, MachineOutputs } from "../src/state/resources.js";
-import { announcePlan, announceTakeover } from "./announce.js";
+import { announcePlan } from "./announce.js";
 import { LEFT_OUT, leftOutInputs, postpone } from "./left-out.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
 import type { Session } from "./session.js";
@@ -108,11 +108,16 @@ function isTakeover({ imported, own, before, adopted, roster }: Run, { name, pau
   return isImported && (before.size === 0 || adopted.has(name)) && !paused && !mayChange;
 }
 
-function publishCreation(session: Session, run: Run, state: NodeState): void {
+function creationPlan(run: Run, state: NodeState): NodePlan {
   const plan = planNode(undefined, state, run.roster?.settings.acknowledge);
+  return isTakeover(run, state.node) ? asTakeover(plan) : plan;
+}
+
+function publishCreation(session: Session, run: Run, state: NodeState): void {
+  const plan = creationPlan(run, state);
   run.plans.set(state.node.name, plan);
   for (const note of planNotes(state.node, plan, run.roster?.nodes ?? [])) run.env.reporter.warn(note);
-  (isTakeover(run, state.node) ? announceTakeover : announcePlan)(session, state.node.name, plan);
+  announcePlan(session, state.node.name, plan);
 }
 
 const NOT_KNOWN = 'depends on values that are not known yet; it may reboot, and is wiped if its "reinstall" is new';
@@ -163,7 +168,7 @@ export function checkMachine(
   const { node } = given;
   const before = olds.node === undefined ? undefined : stateOf(olds as MachineInputs, node.name);
   const after: NodeState = { ...given, digests: run.digestsFor(news.config, before?.digests ?? {}, true) };
-  let plan = planNode(before, after, run.roster?.settings.acknowledge);
+  let plan = before ? planNode(before, after, run.roster?.settings.acknowledge) : creationPlan(run, after);
   if (before) plan = withFailedRuns(run, plan, olds as MachineInputs, news, before, after);
   run.plans.set(node.name, plan);
 

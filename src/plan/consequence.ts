@@ -109,6 +109,13 @@ function planCreation(node: NodeRecord, summary: string, acknowledge: readonly s
   return isAdopted ? withHooks({ ...plan, reboots: true }, node, AROUND_DISRUPTION) : plan;
 }
 
+/** The creation of a node that may be older than the stack. A preview dials no machine, so it names both outcomes. */
+export const asTakeover = (creation: NodePlan): NodePlan => ({
+  ...creation,
+  summary: `is taken over as it is, if it already runs in this cluster; only otherwise it may get an install, which overwrites its disk, and ${creation.summary}`,
+  takesOver: true,
+});
+
 const DEFERRALS: Readonly<Record<Deferral, string>> = {
   "next-boot": "in full effect only from the next boot",
   "next-upgrade": "in effect only from the next OS upgrade or install",

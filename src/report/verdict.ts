@@ -79,7 +79,16 @@ export function verdictOf(facts: Facts): string {
     ),
     clause(running("kubernetes-upgrade"), "upgrades Kubernetes", "upgrade Kubernetes"),
     clause(running("live"), "changes without a reboot", "change without a reboot"),
-    clause(created, "is set up", "are set up"),
+    clause(
+      created.filter(({ takesOver }) => takesOver),
+      "is taken over",
+      "are taken over",
+    ),
+    clause(
+      created.filter(({ takesOver }) => !takesOver),
+      "is set up",
+      "are set up",
+    ),
     clause(running("removal"), "is removed", "are removed"),
   ].filter(Boolean);
   const clauses = [

@@ -210,6 +210,8 @@ export interface NodePlan {
   readonly verifies?: true | undefined;
   /** The hooks that run. */
   readonly hooks?: readonly string[] | undefined;
+  /** A creation that leaves the machine as it is, if that already runs in the cluster. */
+  readonly takesOver?: true | undefined;
 }
 
 /** The `objects` input of the Manifests resource. Secrets stand as placeholders. */

@@ -1,6 +1,9 @@
 // A change that is reported as done has reached kube-proxy, CoreDNS, flannel and the objects of inline manifests.
 import { expect, test } from "vitest";
 import { startedOf } from "../../src/lab/kubernetes/workloads.js";
+import { NO_EDIT } from "../../src/report/edit.js";
+import { toMarkdown } from "../../src/report/markdown.js";
+import { buildReport } from "../../src/report/report.js";
 import { cluster } from "../support/cluster.js";
 import { flatcarCluster, onNode } from "../support/flatcar.js";
 import { controlTimeout, expectSettled, fail, nodeOf, running, succeed } from "./support.js";
@@ -125,6 +128,22 @@ test("after an import of the secrets, the preview says that a running node is ta
   expect(output).toContain("cp1: is taken over as it is, if it already runs in this cluster;");
   expect(output).not.toContain("cp1: is set up");
   expect(touched).toEqual([]);
+});
+
+test("the comment says of each node what the preview does, whether it is taken over or set up", async () => {
+  const s = await running(cluster());
+  s.loseState({ importSecrets: true });
+  const { output, steps } = (await succeed(s.change({ acknowledge: ["install-w1"] }).up())).preview;
+  const nodes = steps.flatMap(({ node, plan }) => (plan ? { name: node, plan, record: {}, config: {}, boot: {} } : []));
+  const report = buildReport({ ...NO_EDIT, source: "preview", nodes });
+  expect(report.verdict).toBe("1 node is taken over; 1 node is set up; no existing node is wiped");
+  expect(report.nodes.map(({ name, consequence, takesOver }) => [name, consequence, takesOver])).toEqual([
+    ["cp1", "create", true],
+    ["w1", "create", undefined],
+  ]);
+  for (const { name, summary } of report.nodes) expect(output).toContain(`${name}: ${summary}`);
+  expect(toMarkdown(report)).toMatch(/`cp1` .* is taken over as it is, .* overwrites its disk/);
+  await expectSettled(s);
 });
 
 test("an adoption leaves the cluster's objects alone, and says so", async () => {
