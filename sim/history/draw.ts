@@ -7,6 +7,7 @@ import { withPartialChanges } from "./draw-partial.js";
 import { withPower } from "./draw-power.js";
 import { withReboots } from "./draw-reboots.js";
 import { withRotation } from "./draw-rotation.js";
+import { withUnreadableState } from "./draw-unreadable.js";
 import { Editor } from "./edits.js";
 import { type ClusterFile, firstFile, HOOK_NAMES, nodesOf } from "./file.js";
 import type { Command, Fault, History, Mishap, Moment, Move, Start } from "./moves.js";
@@ -282,7 +283,6 @@ export function drawHistory(seed: number): History {
   for (let count = dice.pick([1, 1, 1, 1, 1, 1, 2, 2, 2, 3]); count > 0; count--) story.episode();
   if (new Dice(seed + 2 ** 40).percent(2)) story.replaceHardware();
   if (dice.percent(6)) story.destroy();
-  return withRotation(
-    withReboots(withPartialChanges(withPower(withCharts({ seed, tier, start, moves: story.moves })))),
-  );
+  const history = withPartialChanges(withPower(withCharts({ seed, tier, start, moves: story.moves })));
+  return withUnreadableState(withRotation(withReboots(history)));
 }

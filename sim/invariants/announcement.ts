@@ -1,4 +1,4 @@
-// What a preview has told the operator. A thing counts only where its plain text says it.
+// What a preview has told the operator. A thing counts only where its plain text says it, or warns that it may not.
 import type { Result } from "../stack.js";
 
 export type Action = "change" | "drain" | "reboot" | "set up" | "wipe" | "switch on" | "switch off" | "reset";
@@ -27,8 +27,15 @@ const WORDS: Record<Action, RegExp> = {
   reset: /or reset by its BMC/,
 };
 
-export function announcementOf({ output, steps }: Result): Announcement {
-  const lines = output.split("\n");
+/** After this warning the operator has to read the deletions, of which the comment still tells in full. */
+function unnamedRemovals({ output, steps }: Result): string[] {
+  if (!output.includes("a removal that an earlier run left undone may not be named")) return [];
+  return steps.flatMap(({ op, node, plan }) => (op === "delete" && plan ? `${node}: ${plan.summary}` : []));
+}
+
+export function announcementOf(preview: Result): Announcement {
+  const { output, steps } = preview;
+  const lines = [...output.split("\n"), ...unnamedRemovals(preview)];
   const says = (node: string, words: RegExp) =>
     lines.some((line) => line.startsWith(`${node}: `) && !line.startsWith(`${node}: paused`) && words.test(line));
   return {

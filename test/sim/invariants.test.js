@@ -21,6 +21,19 @@ test("a reboot in a live change breaks announced", async () => {
   await expect(scenario.up()).rejects.toThrow("announced: reboot of w1");
 });
 
+test("a removal that the preview does not name breaks announced, if it gave no warning either", async () => {
+  const scenario = await runningScenario({ ...small, workers: [2], hooks: true });
+  scenario.fault({ fault: "hook-fails", hook: "beforeDisruption" });
+  await scenario.edit({ edit: "remove", nodes: ["w2"] }).up();
+  scenario.lift().fault({ fault: "notes-lost" }).fault({ fault: "state-unreadable" });
+  const { preview } = scenario.stack;
+  scenario.stack.preview = async (...args) => {
+    const result = await preview.apply(scenario.stack, args);
+    return { ...result, output: result.output.replace(/.*state could not be read.*/g, "") };
+  };
+  await expect(scenario.up()).rejects.toThrow(/^announced: .* w2/);
+});
+
 test("a node that is down without a fault breaks exit-0, and one that a fault took down does not", async () => {
   const [struck, lost] = [await runningScenario(small), await runningScenario(small)];
   struck.fault({ fault: "dead", nodes: ["w1"] });
