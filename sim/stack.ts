@@ -17,6 +17,7 @@ import { backUp, restoreOn, withDisrupted, withHostKeys } from "./engine/backup.
 import { type Checkpoint, EMPTY, integrityError, referencesOf } from "./engine/checkpoint.js";
 import { CommandProvider } from "./engine/command-provider.js";
 import { Deployment, type EngineStep } from "./engine/deployment.js";
+import { sealed } from "./engine/export.js";
 import { Invocation } from "./engine/invocation.js";
 import { buildFile } from "./engine/load.js";
 import { COMMAND_TYPE, type Config, DYNAMIC_PREFIX, describeUrn, goalsOf, nodeUrn } from "./engine/program.js";
@@ -120,6 +121,11 @@ class SimulatedStack implements Stack {
     );
   }
 
+  async exportState(withSecrets: boolean): Promise<readonly ResourceState[]> {
+    if (this.site.isStateUnreadable) throw new Error("no answer");
+    return withSecrets ? this.resources : (this.checkpoint.resources.map(sealed) as readonly ResourceState[]);
+  }
+
   exportSecrets(): string | undefined {
     const bundle = stackStateOf(this.resources).bundle ?? (this.bundle && JSON.parse(this.bundle));
     return bundle && bundleText(bundle);
@@ -187,7 +193,7 @@ class SimulatedStack implements Stack {
     const session = new Session(
       env,
       (message) => invocation.print("info", redact(message)),
-      async () => (site.isStateUnreadable ? Promise.reject(new Error("no answer")) : this.resources),
+      (_, withSecrets) => this.exportState(withSecrets),
     );
     const providers = providersOf(session);
     const commands = new CommandProvider(site, () => invocation.open());

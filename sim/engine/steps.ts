@@ -1,19 +1,16 @@
 // The engine's steps, as the readers of a run see them.
-import { SECRET_PREFIX } from "../../src/plan/hooks.js";
 import type { ResourceKind } from "../../src/plan/resources.js";
 import { planOf } from "../../src/report/from-preview.js";
 import type { Resource } from "./checkpoint.js";
 import type { EngineStep } from "./deployment.js";
+import { isSecretInput } from "./export.js";
 import { describeUrn } from "./program.js";
 import type { Step } from "./types.js";
-
-/** The inputs that the program marks as secrets. */
-const isSecret = (key: string): boolean => key === "secrets" || key === "imported" || key.startsWith(SECRET_PREFIX);
 
 export function diffOf(steps: readonly EngineStep[]): string {
   const shown = (inputs: object = {}): string[] =>
     Object.entries(inputs).flatMap(([key, value]) =>
-      typeof value === "object" ? shown(value) : `${key}: ${isSecret(key) ? "[secret]" : value}`,
+      typeof value === "object" ? shown(value) : `${key}: ${isSecretInput(key) ? "[secret]" : value}`,
     );
   return steps
     .filter(({ op }) => op !== "same")

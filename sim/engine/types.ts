@@ -87,6 +87,8 @@ export interface Stack {
   exportSecrets(): string | undefined;
   /** `firesteel secrets import`, of what `exportSecrets` gave. */
   importSecrets(bundle: string): void;
+  /** `pulumi stack export`, as the providers run it. */
+  exportState(withSecrets: boolean): Promise<readonly ResourceState[]>;
   /** Empties the state. The stack's config stays, as it is a file of the project. */
   loseState(): void;
   /** `pulumi state delete` of a node's Machine. @returns false where there is none, or another resource depends on it */
