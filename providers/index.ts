@@ -16,7 +16,7 @@ const env = systemEnv({
 const session: Session = new Session(
   env,
   (message) => void engineLog("info", redact(message), { ephemeral: session.isApplying }),
-  async (stack, withSecrets) => (await import("../src/cli/stack.js")).readResources({ stack }, withSecrets),
+  async (stack, withSecrets) => (await import("../src/cli/stack.js")).readDuringRun(stack, withSecrets),
 );
 
 // Left alone, this process would outlive a killed engine and go on rolling nodes.

@@ -11,7 +11,7 @@ import { UserError } from "../base/problems.js";
 import { hide, redact } from "../base/redact.js";
 import { messageOf, type Reporter } from "../base/wait.js";
 import { secretTexts } from "../config/references.js";
-import { pulumiFolder } from "../drivers/project.js";
+import { projectFolder, pulumiFolder } from "../drivers/project.js";
 import type { Env } from "../rollout/env.js";
 import type { Fleet, KnownMachine } from "../rollout/fleet.js";
 import { joinCredentials, stored } from "../state/codec.js";
@@ -43,31 +43,48 @@ export interface PulumiResult {
   readonly stderr: string;
 }
 
+interface PulumiOptions extends StackOptions {
+  readonly input?: string;
+  readonly cwd?: string;
+  /** The command is killed then, so this is only for one that takes no lock. */
+  readonly timeoutMs?: number;
+}
+
 export async function tryPulumi(
   args: readonly string[],
-  { stack, input = "" }: StackOptions & { input?: string } = {},
+  { stack, input = "", cwd = pulumiFolder(), timeoutMs }: PulumiOptions = {},
 ): Promise<PulumiResult> {
   const child = spawn("pulumi", [...args, "--non-interactive", ...(stack ? ["--stack", stack] : [])], {
-    cwd: pulumiFolder(),
+    cwd,
     // It would hide the edits of the other nodes from a preview.
     env: { ...process.env, FIRESTEEL_ONLY: undefined },
   });
   child.stdin.on("error", () => undefined).end(input);
-  const [stdout, stderr, [status]] = await Promise.all([
-    text(child.stdout),
-    text(child.stderr),
-    once(child, "close"),
-  ]).catch(() => {
-    throw new UserError("pulumi cannot be run; install the Pulumi CLI and put it on PATH");
-  });
-  return { status, stdout, stderr };
+  let fault = "pulumi cannot be run; install the Pulumi CLI and put it on PATH";
+  const deadline =
+    timeoutMs &&
+    setTimeout(() => {
+      fault = `pulumi ${args.slice(0, 2).join(" ")} did not end within ${timeoutMs / 1000} seconds`;
+      child.kill("SIGKILL");
+      // A process that it has started may keep the pipes open.
+      for (const pipe of [child.stdout, child.stderr]) pipe.destroy(new Error(fault));
+    }, timeoutMs);
+  try {
+    const [stdout, stderr, [status]] = await Promise.all([
+      text(child.stdout),
+      text(child.stderr),
+      once(child, "close"),
+    ]);
+    return { status, stdout, stderr };
+  } catch {
+    throw new UserError(fault);
+  } finally {
+    clearTimeout(deadline);
+  }
 }
 
 /** The standard output of a Pulumi command that must succeed. */
-export async function pulumi(
-  args: readonly string[],
-  options: StackOptions & { input?: string } = {},
-): Promise<string> {
+export async function pulumi(args: readonly string[], options: PulumiOptions = {}): Promise<string> {
   const { status, stdout, stderr } = await tryPulumi(args, options);
   if (status === 0) return stdout;
   // Pulumi's own advice is `pulumi new`.
@@ -109,7 +126,7 @@ export interface StackState {
 /** How Pulumi marks a secret, and its other special values. Any resource may have a property named `plaintext`. */
 const SIGNATURE_KEY = "4dabf18193072939515e22adb298388d";
 
-export async function readResources(options: StackOptions, withSecrets: boolean): Promise<ResourceState[]> {
+export async function readResources(options: PulumiOptions, withSecrets: boolean): Promise<ResourceState[]> {
   const opened = (_: string, value: Record<string, string> | null): unknown =>
     value?.[SIGNATURE_KEY] && value.plaintext ? JSON.parse(value.plaintext) : value;
   const exported = await pulumi(["stack", "export", ...(withSecrets ? ["--show-secrets"] : [])], options);
@@ -120,6 +137,12 @@ export async function readResources(options: StackOptions, withSecrets: boolean)
     throw new UserError("pulumi stack export did not print JSON");
   }
 }
+
+const EXPORT_TIMEOUT_MS = 120_000;
+
+/** For the providers. They run in the program's folder, and a relative backend starts at the project's. */
+export const readDuringRun = (stack: string, withSecrets: boolean): Promise<ResourceState[]> =>
+  readResources({ stack, cwd: projectFolder(), timeoutMs: EXPORT_TIMEOUT_MS }, withSecrets);
 
 export const readStack = async (options: StackOptions = {}): Promise<StackState> =>
   stackStateOf(await readResources(options, true));
