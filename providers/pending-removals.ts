@@ -9,6 +9,14 @@ import type { SavedState } from "./saved-state.js";
 /** A node that is `uncreated` has no Machine, so no deletion would ever clear its entry. */
 type Entries = Map<string, "uncreated" | "removing">;
 
+/** A Machine that has a node's former name belongs to the last node that had that name or was renamed from it. */
+function withoutReusedNames(departed: readonly Departure[], all: readonly NodeRecord[]): Departure[] {
+  const owners = new Map(all.flatMap(({ name, renamedFrom = name }) => [name, renamedFrom].map((key) => [key, name])));
+  return departed.map((node) =>
+    node.renamedFrom && owners.get(node.renamedFrom) !== node.name ? { ...node, renamedFrom: undefined } : node,
+  );
+}
+
 export class PendingRemovals {
   private entries?: Promise<Entries>;
   private saving: Promise<void> = Promise.resolve();
@@ -27,13 +35,22 @@ export class PendingRemovals {
     return departed.filter(({ name }) => entries.get(name) === "removing");
   }
 
-  /** Those that still have a Machine. That none has is noted, which spares the later runs here a read of the state. */
-  async stillSaved(departed: readonly Departure[], read: () => Promise<SavedState | undefined>): Promise<Departure[]> {
+  /**
+   * Those that still have a Machine. That none has is noted, which spares the later runs here a read of the state.
+   * @param all every node that has departed, oldest first, and then those of the file
+   */
+  async stillSaved(
+    departed: readonly Departure[],
+    all: readonly NodeRecord[],
+    read: () => Promise<SavedState | undefined>,
+  ): Promise<Departure[]> {
     if (departed.length === 0) return [];
-    const [file, mark] = [`removed/${this.key()}`, digestOf(departed)];
+    const sought = withoutReusedNames(departed, all);
+    // The mark is of what was sought, since the edit that reuses a name may be taken back.
+    const [file, mark] = [`removed/${this.key()}`, digestOf(sought)];
     if ((await this.notes.read(file).catch(() => undefined)) === mark) return [];
     const saved = await read();
-    const left = departed.filter((node) => saved?.machineOf(node));
+    const left = departed.filter((_, index) => saved?.machineOf(sought[index] as Departure));
     if (saved && left.length === 0) await this.notes.write(file, mark).catch(() => undefined);
     return left;
   }

@@ -143,6 +143,7 @@ async function checkEdit(
   const noted = await run.pendingRemovals.among(earlier);
   const found = await run.pendingRemovals.stillSaved(
     earlier.filter((node) => !noted.includes(node)),
+    [...departed, ...after.nodes],
     () => session.savedState(news),
   );
   const unremoved = [...noted, ...found];
