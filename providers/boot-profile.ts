@@ -159,6 +159,7 @@ export const bootProfileProvider = (session: Session): dynamic.ResourceProvider<
   async create(news) {
     // Where an earlier run has saved the Roster, a refresh may since have found what a Machine refuses.
     await refuseEarly(session, news);
+    session.throwIfStopped(`the boot profile of ${news.name}`);
     const run = session.runOf(news);
     const { rollout } = run;
     const node = run.node(news.name) as NodeRecord;

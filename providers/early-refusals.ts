@@ -36,7 +36,7 @@ async function review(session: Session, cluster: string): Promise<void> {
   if (refusals.length > 0) throw new UserError(refusals.join("\n"));
 }
 
-/** Throws if a later resource would refuse the edit. A run reads the state for this once. */
+/** Throws if a later resource would refuse the edit. A run reads the state for this once, and may be stopped meanwhile. */
 export function refuseEarly(session: Session, inputs: { readonly cluster: string }): Promise<void> {
   const run = session.runOf(inputs);
   run.earlyReview ??= review(session, inputs.cluster);

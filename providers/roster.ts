@@ -287,6 +287,7 @@ export const rosterProvider = (session: Session): dynamic.ResourceProvider<Roste
   async update(_, olds, news) {
     const run = session.runOf(news);
     if (!run.isWorkersOnly) await refuseEarly(session, news);
+    session.throwIfStopped(`the Roster of ${news.cluster}`);
     return { outs: await save(run, news, olds) };
   },
 });
