@@ -33,3 +33,16 @@ describe("Ctrl-C while the state is read", () => {
     expect(rig.stateOf("BootProfile", "w9")).toBeUndefined();
   });
 });
+
+test("a worker that a refresh finds upgraded by hand is refused at its turn, and is not touched", async () => {
+  const rig = await runningStack({ workers: 2 });
+  const machine = rig.site.machine("w2");
+  const { installed } = machine.disk;
+  machine.disk.installed = { ...installed, image: { ...installed.image, version: "v1.13.0" } };
+  machine.cutPower(1000);
+  await rig.site.clock.advance(10 * 60_000);
+  rig.change(workers({ w1: { nodeLabels: { a: "b" } } }));
+  const { output, touched } = await rig.failedUp({ refresh: true, skipPreview: true });
+  expect(output).toMatch(/refused: w2: .* is a downgrade of the system/);
+  expect(touched.filter((event) => event.startsWith("w2"))).toEqual([]);
+});
