@@ -11,13 +11,21 @@ const provider = {
   diff: async (_, olds, news) => ({ changes: olds.revision !== news.revision }),
   update: async (_, __, { revision }) => ({ outs: { revision } }),
 };
+// As text, like firesteel's providers, or the floor would spend time on serializing a function.
+const methods = Object.entries(provider).map(([name, method]) => `${name}:${method}`);
+const __provider = `exports.handler=()=>({${methods}})`;
 const component = (type, name, parent) => {
   const made = new pulumi.ComponentResource(`floor:index:${type}`, name, {}, { parent });
   made.registerOutputs();
   return made;
 };
 const resource = (type, name, parent, dependsOn, revision = 0) =>
-  new pulumi.dynamic.Resource(provider, name, { revision }, { parent, dependsOn }, "floor", type);
+  new pulumi.CustomResource(
+    `pulumi-nodejs:dynamic/floor:${type}`,
+    name,
+    { revision, __provider },
+    { parent, dependsOn },
+  );
 
 const cluster = component("Cluster", "cluster");
 const total = revisions.reduce((sum, revision) => sum + revision);

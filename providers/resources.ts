@@ -1,24 +1,20 @@
 // The resource classes: all that the program sees of the providers.
 import * as pulumi from "@pulumi/pulumi";
+import { TYPE_PREFIX } from "../src/state/saved.js";
 
 export type Kind = "Secrets" | "Roster" | "BootProfile" | "Machine" | "Manifests";
 
 /**
  * Pulumi stores a provider's text in the state, twice for each resource. So the provider is this one line, and the
  * code comes from the installed package. No `diff` looks at the text, so a new release changes no resource.
+ *
+ * `pulumi.dynamic.Resource` would make such a text from a function, for which it loads TypeScript's compiler in every
+ * run. The form is safe to write out, since Pulumi has to go on reading the texts that it has stored.
  */
-function stub(kind: Kind): pulumi.dynamic.ResourceProvider {
-  const provider = {
-    configure(): void {
-      Object.assign(this, require("node:module").createRequire(`${process.cwd()}/`)("firesteel/providers")[kind]);
-    },
-  };
-  return provider as unknown as pulumi.dynamic.ResourceProvider;
-}
+const stubOf = (kind: Kind): string =>
+  `exports.handler=()=>require("module").createRequire(process.cwd()+"/")("firesteel/providers").${kind}`;
 
-const stubs = new Map<Kind, pulumi.dynamic.ResourceProvider>();
-
-abstract class Resource extends pulumi.dynamic.Resource {
+abstract class Resource extends pulumi.CustomResource {
   constructor(
     kind: Kind,
     name: string,
@@ -26,16 +22,11 @@ abstract class Resource extends pulumi.dynamic.Resource {
     opts: pulumi.CustomResourceOptions,
     secretOutputs?: string[],
   ) {
-    // One object for each kind, so that Pulumi serializes it once.
-    const provider = stubs.get(kind) ?? stub(kind);
-    stubs.set(kind, provider);
     super(
-      provider,
+      TYPE_PREFIX + kind,
       name,
-      props,
+      { ...props, __provider: stubOf(kind) },
       { ...opts, ...(secretOutputs && { additionalSecretOutputs: secretOutputs }) },
-      "firesteel",
-      kind,
     );
   }
 }

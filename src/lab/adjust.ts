@@ -96,7 +96,10 @@ export function writeAssets(spec: ClusterSpec, directory: string): void {
       node.systemExtensions,
       node.overlay,
       node.installerImage,
-      node.patches.map(({ at }) => at),
+      // Only the installer's image in a patch can lead to other boot images.
+      node.patches
+        .map(({ documents }) => JSON.stringify(documents.map(toJson)))
+        .filter((text) => /install/i.test(text)),
       node.oem,
     ]);
   const samples = new Map(spec.nodes.filter((node) => node.netboot).map((node) => [imagesOf(node), node]));
