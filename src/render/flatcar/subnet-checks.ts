@@ -61,5 +61,5 @@ export function checkNodeSubnets(documents: Documents): void {
     hasDns: true,
     nodeCount: cluster.nodes.length,
   };
-  checkSizes(subnets, allocation, node.at, problems);
+  checkSizes(subnets, allocation, cluster.locate("kubernetes"), problems);
 }

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { Problems } from "../../../src/base/problems.js";
 import { documentsText } from "../../../src/render/flatcar/kubeadm.js";
 import { patchedDocuments } from "../../../src/render/flatcar/kubeadm-patches.js";
+import { build, cluster } from "../../support/cluster.js";
 import { scratch } from "../../support/files.js";
 import { judge } from "../../support/judges.js";
 import { run } from "../../support/run.js";
@@ -86,6 +87,12 @@ test("the controller manager's masks must go with the families", () => {
   );
   expect(onTalos([PODS], [SERVICES], { "node-cidr-mask-size-ipv4": "64" }).errors).toEqual(
     one("does not fit", "patches"),
+  );
+});
+
+test("warns once, and not for each control plane, where the default subnet is too small", () => {
+  expect(build(cluster({ controlPlanes: 3, workers: 254 })).warnings).toEqual(
+    one("has a /24 for only 256 of the 257 nodes", "cluster.yaml"),
   );
 });
 

@@ -78,7 +78,8 @@ export function checkClusterSubnets(finished: Finished): Subnets | undefined {
   const before = problems.errorCount;
   checkSubnets(subnets, cluster, node.at, problems);
   const areSound = problems.errorCount === before;
-  if (areSound && node.role === "controlplane") checkSizes(subnets, allocationOf(finished, subnets), node.at, problems);
+  if (areSound && node.role === "controlplane")
+    checkSizes(subnets, allocationOf(finished, subnets), cluster.locate("kubernetes"), problems);
   checkOverlap(node, staticsOf(finished), subnets, problems);
   return areSound ? subnets : undefined;
 }
