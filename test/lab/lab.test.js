@@ -1,11 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { inventoryOf, redirect } from "../../src/lab/adjust.js";
+import { inventoryOf, redirect, writeAssets } from "../../src/lab/adjust.js";
 import { Factory } from "../../src/lab/factory.js";
 import { cluster, load, writeCluster } from "../support/cluster.js";
+import { scratch } from "../support/files.js";
 import { judge } from "../support/judges.js";
 import { eventually, openLab } from "../support/lab.js";
 import { FIRESTEEL, firesteel } from "../support/run.js";
@@ -125,4 +126,16 @@ describe("firesteel lab", () => {
       },
     );
   });
+});
+
+test("there are boot images for each release that a shared patch installs", () => {
+  const schematic = "a".repeat(64);
+  const image = `factory.talos.dev/metal-installer/${schematic}:\${var:release}`;
+  const nodes = { w1: { vars: { release: "v1.12.4" } }, w2: { vars: { release: "v1.12.5" } } };
+  const workers = { patches: [{ machine: { install: { image } } }], nodes };
+  const { spec, errors } = load(cluster({ workers: 2, groups: { workers } }));
+  expect(errors).toEqual([]);
+  const assets = scratch();
+  writeAssets(spec, assets);
+  expect(readdirSync(join(assets, "talos", schematic))).toEqual(["v1.12.4", "v1.12.5"]);
 });
