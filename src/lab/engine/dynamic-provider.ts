@@ -1,4 +1,4 @@
 // Stands in for `pulumi-resource-pulumi-nodejs`: starts the SDK's own dynamic provider, which reads the same arguments.
 import { runSdk } from "./sdk.js";
 
-runSdk("cmd/dynamic-provider", ["runtime/closure/codePaths.js", "runtime/closure/serializeClosure.js"]);
+runSdk("cmd/dynamic-provider");

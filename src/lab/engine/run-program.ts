@@ -1,4 +1,4 @@
 // What the language host starts: the SDK's own runner of a Pulumi program.
 import { runSdk } from "./sdk.js";
 
-runSdk("cmd/run", ["runtime/closure/codePaths.js"]);
+runSdk("cmd/run");

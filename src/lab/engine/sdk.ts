@@ -7,13 +7,15 @@ export function locateSdk(directory: string): string {
 }
 
 /**
- * Runs one of the SDK's own programs, for the Pulumi program in the working directory.
- * @param seldomUsed files of the SDK that export only functions, to be loaded at the first call. They bring in
- * TypeScript's compiler and npm's resolver, which take longer to load than all the rest.
+ * Files of the SDK that export only functions, and are loaded at the first call. They bring in TypeScript's compiler
+ * and npm's resolver, which take longer to load than all the rest.
  */
-export function runSdk(program: string, seldomUsed: readonly string[]): void {
+const SELDOM_USED = ["runtime/closure/codePaths.js", "runtime/closure/serializeClosure.js"];
+
+/** Runs one of the SDK's own programs, for the Pulumi program in the working directory. */
+export function runSdk(program: string): void {
   const sdk = locateSdk(process.cwd());
-  for (const file of seldomUsed.map((name) => join(sdk, name)).filter((path) => existsSync(path))) defer(file);
+  for (const file of SELDOM_USED.map((name) => join(sdk, name)).filter((path) => existsSync(path))) defer(file);
   require(join(sdk, program));
 }
 
