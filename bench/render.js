@@ -45,6 +45,11 @@ function render(count) {
   return seconds;
 }
 
+function floor() {
+  const args = [join(__dirname, "render-floor.js"), `out0/n${NODES - 1}.yaml`];
+  return median(3, (_, run) => timed(process.execPath, [...args, `floor${run}`], join(root, String(NODES)))).seconds;
+}
+
 const deviceOf = ({ mac, ip }) => ({
   deviceSelector: { hardwareAddr: mac },
   addresses: [`${ip}/16`],
@@ -101,7 +106,8 @@ try {
   console.log(`validate, 5 nodes: ${validate.seconds.toFixed(2)} s`);
   const ours = render(NODES);
   const compare = (name, seconds) =>
-    console.log(`${name}: ${seconds.toFixed(1)} s, ${(seconds / ours).toFixed(1)} times as long`);
+    console.log(`${name}: ${seconds.toFixed(2)} s, ${(seconds / ours).toFixed(1)} times as long`);
+  compare("only parsing the files and writing the results", floor());
   compare(`talosctl gen config for ${NODES} nodes, scaled from ${LOOP} calls`, talosctlLoop(talosctl));
   if (process.env.TALHELPER) compare(`talhelper, ${NODES} nodes`, talhelper(process.env.TALHELPER));
   console.log(`ten times the nodes take ${(render(10 * NODES) / ours).toFixed(1)} times as long`);
