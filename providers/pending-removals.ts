@@ -9,12 +9,41 @@ import type { SavedState } from "./saved-state.js";
 /** A node that is `uncreated` has no Machine, so no deletion would ever clear its entry. */
 type Entries = Map<string, "uncreated" | "removing">;
 
-/** A Machine that has a node's former name belongs to the last node that had that name or was renamed from it. */
-function withoutReusedNames(departed: readonly Departure[], all: readonly NodeRecord[]): Departure[] {
-  const owners = new Map(all.flatMap(({ name, renamedFrom = name }) => [name, renamedFrom].map((key) => [key, name])));
-  return departed.map((node) =>
-    node.renamedFrom && owners.get(node.renamedFrom) !== node.name ? { ...node, renamedFrom: undefined } : node,
-  );
+const namesOf = ({ name, renamedFrom = name }: NodeRecord): string[] => [name, renamedFrom];
+
+/** The departed nodes whose Machine the engine will delete. Where several had its name, it is the last one's. */
+function withMachine(
+  saved: SavedState,
+  departed: readonly Departure[],
+  staying: readonly NodeRecord[],
+): Set<Departure> {
+  const taken = new Set(staying.map(saved.machineOf));
+  const owners = new Set<Departure>();
+  for (const key of ["name", "renamedFrom"] as const) {
+    for (const node of departed.toReversed()) {
+      const machine = saved.machineNamed(node[key]);
+      if (!machine || taken.has(machine) || owners.has(node)) continue;
+      taken.add(machine);
+      owners.add(node);
+    }
+  }
+  return owners;
+}
+
+/** The engine would give a renamed node the Machine that still has its new name, and with it a removed node's machine. */
+export async function refusalsOfRenames(
+  { kept }: Pairing,
+  departed: readonly Departure[],
+  read: () => Promise<SavedState | undefined>,
+): Promise<string[]> {
+  const names = new Set(departed.flatMap(namesOf));
+  const renames = kept.filter(([old, { name }]) => name !== old.name && names.has(name));
+  const saved = renames.length > 0 ? await read() : undefined;
+  return renames.flatMap(([old, { name }]) => {
+    const [namesake, own] = [saved?.machineNamed(name), saved?.machineOf(old)];
+    if (!namesake || !own || namesake === own) return [];
+    return `refused: ${old.name}: it cannot be renamed to ${name} while the removal of ${name} is unfinished; finish that in an up without the rename`;
+  });
 }
 
 export class PendingRemovals {
@@ -37,20 +66,22 @@ export class PendingRemovals {
 
   /**
    * Those that still have a Machine. That none has is noted, which spares the later runs here a read of the state.
-   * @param all every node that has departed, oldest first, and then those of the file
+   * @param all `departed` is every node that has left, oldest first, and `staying` those of the file
    */
   async stillSaved(
-    departed: readonly Departure[],
-    all: readonly NodeRecord[],
+    sought: readonly Departure[],
+    all: { readonly departed: readonly Departure[]; readonly staying: readonly NodeRecord[] },
     read: () => Promise<SavedState | undefined>,
   ): Promise<Departure[]> {
-    if (departed.length === 0) return [];
-    const sought = withoutReusedNames(departed, all);
-    // The mark is of what was sought, since the edit that reuses a name may be taken back.
-    const [file, mark] = [`removed/${this.key()}`, digestOf(sought)];
+    if (sought.length === 0) return [];
+    // The mark covers who else has these names, since the edit that reuses one may be taken back.
+    const names = new Set(sought.flatMap(namesOf));
+    const namesakes = [...all.departed, ...all.staying].map(namesOf).filter((own) => own.some((is) => names.has(is)));
+    const [file, mark] = [`removed/${this.key()}`, digestOf([sought, namesakes])];
     if ((await this.notes.read(file).catch(() => undefined)) === mark) return [];
     const saved = await read();
-    const left = departed.filter((_, index) => saved?.machineOf(sought[index] as Departure));
+    const owners = saved && withMachine(saved, all.departed, all.staying);
+    const left = sought.filter((node) => owners?.has(node));
     if (saved && left.length === 0) await this.notes.write(file, mark).catch(() => undefined);
     return left;
   }

@@ -22,6 +22,7 @@ import { readRoster, storedNodes } from "../src/state/stored-roster.js";
 import { announceRemoval, warnOfMissingMachine } from "./announce.js";
 import { missingPrograms, noteCharts } from "./charts.js";
 import { refuseEarly } from "./early-refusals.js";
+import { refusalsOfRenames } from "./pending-removals.js";
 import { begin, planBeginning, refusalOfUnknown } from "./rotation.js";
 import { defined, failures, isKnown, type Run, WHOLE_CLUSTER } from "./run.js";
 import type { Session } from "./session.js";
@@ -143,7 +144,7 @@ async function checkEdit(
   const noted = await run.pendingRemovals.among(earlier);
   const found = await run.pendingRemovals.stillSaved(
     earlier.filter((node) => !noted.includes(node)),
-    [...departed, ...after.nodes],
+    { departed, staying: after.nodes },
     () => session.savedState(news),
   );
   const unremoved = [...noted, ...found];
@@ -155,6 +156,7 @@ async function checkEdit(
   for (const note of [...review.notes, ...notes]) run.env.reporter.warn(note);
   const refusals = review.refusals.map(formatRefusal);
   refusals.push(...refusalOfUnknown(run));
+  refusals.push(...(await refusalsOfRenames(pairing, past.departed, () => session.savedState(news))));
   refusals.push(...(await missingPrograms(run, after.settings)));
   if (selection && refusals.length === 0)
     refusals.push(...refusalsOfSelection(selection, after, pairing, [...unremoved, ...pairing.removed], reverted));

@@ -15,6 +15,8 @@ interface SavedMachine {
 }
 
 export interface SavedState {
+  machineNamed(name: string | undefined): SavedMachine | undefined;
+  /** As the engine matches them: by the former name only where there is none of the node's own. */
   machineOf(node: NodeRecord): SavedMachine | undefined;
   readonly manifests: Partial<ManifestsInputs>;
 }
@@ -48,6 +50,7 @@ export async function readSavedState(
   );
   const named = (name: string | undefined) => (name === undefined ? undefined : machines.get(childName(cluster, name)));
   return {
+    machineNamed: named,
     machineOf: ({ name, renamedFrom }) => named(name) ?? named(renamedFrom),
     manifests: own("Manifests")[0]?.inputs ?? {},
   };
