@@ -159,7 +159,6 @@ export const bootProfileProvider = (session: Session): dynamic.ResourceProvider<
   async create(news) {
     // Where an earlier run has saved the Roster, a refresh may since have found what a Machine refuses.
     await refuseEarly(session, news);
-    session.throwIfStopped(`the boot profile of ${news.name}`);
     const run = session.runOf(news);
     const { rollout } = run;
     const node = run.node(news.name) as NodeRecord;
@@ -175,6 +174,8 @@ export const bootProfileProvider = (session: Session): dynamic.ResourceProvider<
     // A node that an earlier run knew may be a member that is switched off.
     const spares = before?.nodeName ?? (!isRunning && (await mayHoldNode(run, node)) ? node.nodeName : undefined);
     const arming = { now: run.env.clock.date(), reinstall: node.reinstall, spares };
+    // Reading the state and probing the machine take long enough for the run to be stopped meanwhile.
+    session.throwIfStopped(`the boot profile of ${news.name}`);
     const outs = await write(run, id, news, isRunning ? undefined : arming);
     // The store may be a copy from before the machine was installed.
     if (isRunning) await rollout.fleet.setBootState(node, "installed");
@@ -191,6 +192,7 @@ export const bootProfileProvider = (session: Session): dynamic.ResourceProvider<
     const node = run.node(news.name) as NodeRecord;
     if (olds.held && (await mayInstall(run.rollout, node, false))) {
       await verify(run, profileOf(run, id, news), news, true);
+      session.throwIfStopped(`the boot profile of ${news.name}`);
       await run.rollout.fleet.setBootState(node, "pending", { spares: node.nodeName });
       run.armed.add(node.name);
       await disarmIfInstalled(run, node);

@@ -46,3 +46,12 @@ test("a worker that a refresh finds upgraded by hand is refused at its turn, and
   expect(output).toMatch(/refused: w2: .* is a downgrade of the system/);
   expect(touched.filter((event) => event.startsWith("w2"))).toEqual([]);
 });
+
+test("Ctrl-C while a new machine is probed keeps its boot profile from being written", async () => {
+  const rig = await runningStack();
+  const interrupt = new AbortController();
+  rig.site.intercept = ({ machine }) => void (machine?.name === "w9" && interrupt.abort());
+  const { status } = await rig.change(workers({ w9 })).tryUp({ skipPreview: true, interrupt: interrupt.signal });
+  expect(status).toBe("interrupted");
+  expect(rig.stateOf("BootProfile", "w9")).toBeUndefined();
+});
