@@ -21,7 +21,7 @@ function presentable(error: unknown, method: string): Error {
   return Object.assign(new Error(message), { stack: `${method} failed`, toString: () => "firesteel" }, partial);
 }
 
-/** It is the node's name. `check` and `create` are given none. */
+/** It is the name that the node had at its creation. `check` and `create` are given none. */
 const machineIdOf = (kind: Kind, [id]: readonly unknown[]): string | undefined =>
   kind === "Machine" && typeof id === "string" ? id : undefined;
 

@@ -140,7 +140,7 @@ export async function readResources(options: PulumiOptions, withSecrets: boolean
 
 const EXPORT_TIMEOUT_MS = 120_000;
 
-/** For the providers. They run in the program's folder, and a relative backend starts at the project's. */
+/** For the providers. They run in the program's folder, but a relative backend starts where Pulumi did: mostly the project's. */
 export const readDuringRun = (stack: string, withSecrets: boolean): Promise<ResourceState[]> =>
   readResources({ stack, cwd: projectFolder(), timeoutMs: EXPORT_TIMEOUT_MS }, withSecrets);
 
