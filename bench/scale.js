@@ -101,7 +101,7 @@ async function measure(count, folder, lab) {
   };
   const addHosts = () => writeProject(folder, count, { ...SETTINGS, features: { hostsEntries: true } }) && count;
   const isLarge = count > MOST_WITH_CHECKPOINTS;
-  const [env, rounds] = isLarge ? [NO_CHECKPOINTS, 1] : [{}, 3];
+  const [env, rounds] = [isLarge ? NO_CHECKPOINTS : {}, 3];
 
   await pulumi(floor, ["stack", "init", "floor"], lab.env);
   await compare("first up", UP, { edit: () => count, env });
