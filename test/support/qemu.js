@@ -30,3 +30,6 @@ export function initrd() {
   chmodSync(join(root, "init"), 0o755);
   return spawnSync(cpio, ["-o", "-H", "newc"], { cwd: root, input: "init\nbusybox\n", maxBuffer: 2 ** 26 }).stdout;
 }
+
+/** QEMU drops what its console cannot write at once. A pipe holds a whole boot's output, and Node's socket does not. */
+export const qemuThroughPipe = ["bash", "-c", 'exec "$@" > >(cat)', "bash", qemu];

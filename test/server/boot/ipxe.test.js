@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { installerScript } from "../../../src/server/boot/scripts.js";
 import { onWorker, render } from "../../render/talos/support.js";
 import { scratch } from "../../support/files.js";
-import { canRunVms, qemu } from "../../support/qemu.js";
+import { canRunVms, qemuThroughPipe } from "../../support/qemu.js";
 import { start } from "./support.js";
 
 const ARGUMENTS = [
@@ -27,7 +27,7 @@ async function runInIpxe() {
     ...Object.fromEntries(ARGUMENTS.map((argument, index) => [`${index}.ipxe`, scriptOf(argument)])),
   });
   const machine = start("unshare", [
-    ...["--net", qemu, "-accel", "tcg", "-m", "64", "-nographic", "-no-reboot", "-vga", "none"],
+    ...["--net", ...qemuThroughPipe, "-accel", "tcg", "-m", "64", "-nographic", "-no-reboot", "-vga", "none"],
     ...["-netdev", `user,id=lan,restrict=on,ipv6=off,tftp=${folder},bootfile=main.ipxe`],
     ...["-device", "virtio-net-pci,netdev=lan,bootindex=1"],
   ]);

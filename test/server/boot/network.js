@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { scratch } from "../../support/files.js";
-import { dnsmasq, initrd, kernel, ovmf, qemu } from "../../support/qemu.js";
+import { dnsmasq, initrd, kernel, ovmf, qemuThroughPipe } from "../../support/qemu.js";
 import { FIRESTEEL, firesteel } from "../../support/run.js";
 import { open, start } from "./support.js";
 
@@ -64,7 +64,7 @@ export async function network() {
     async boot(firmware, goal, { mac = MAC, hasSystem = true, more = [] } = {}) {
       const isUefi = firmware !== "bios";
       const machine = inside(
-        ...[qemu, "-accel", "tcg", "-m", "256", "-nographic", "-no-reboot", "-vga", "none"],
+        ...[...qemuThroughPipe, "-accel", "tcg", "-m", "256", "-nographic", "-no-reboot", "-vga", "none"],
         ...["-netdev", "tap,id=lan,ifname=port,script=no,downscript=no"],
         // QEMU's network ROM is iPXE already. Without it, UEFI has to get iPXE by TFTP.
         ...["-device", `virtio-net-pci,netdev=lan,mac=${mac},bootindex=1${isUefi ? ",romfile=" : ""}`],
