@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { checkKeyServers } from "../../src/cli/doctor/kms.js";
-import { freePort } from "../server/boot/support.js";
 import { site, tls } from "../server/kms/support.js";
 import { build, cluster } from "../support/cluster.js";
+import { freePort } from "../support/ports.js";
 
 const trusted = [{ apiVersion: "v1alpha1", kind: "TrustedRootsConfig", name: "own", certificates: tls.client.ca }];
 

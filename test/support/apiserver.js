@@ -2,7 +2,6 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
 import { issueClients } from "../../src/base/pki/clients.js";
 import { authorityOf, fromBase64 } from "../../src/base/pki/keys.js";
 import { issue } from "../../src/base/pki/x509.js";
@@ -13,18 +12,11 @@ import { quickBundle } from "./bundle.js";
 import { clock } from "./env.js";
 import { scratch, writeFiles } from "./files.js";
 import { judge } from "./judges.js";
+import { freePort } from "./ports.js";
 
 const etcd = judge("etcd");
 const apiServer = judge("kube-apiserver");
 export const hasApiServer = Boolean(etcd && apiServer);
-
-async function freePorts(count) {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const ports = servers.map((server) => server.address().port);
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return ports;
-}
 
 /** Starts a program and waits until `check` passes. Resolves to the function that ends it. */
 export async function start(program, flags, cwd, check) {
@@ -57,7 +49,7 @@ export async function start(program, flags, cwd, check) {
 
 /** `{url, stop}`. `flags` are further flags, without their dashes. */
 export async function startEtcd({ directory = `${scratch()}/etcd`, flags = {} } = {}) {
-  const [url, peerUrl] = (await freePorts(2)).map((port) => `http://127.0.0.1:${port}`);
+  const [url, peerUrl] = [await freePort(), await freePort()].map((port) => `http://127.0.0.1:${port}`);
   const addresses = { "listen-client-urls": url, "advertise-client-urls": url, "listen-peer-urls": peerUrl };
   const stop = await start(etcd, { "data-dir": directory, ...addresses, ...flags }, undefined, async () => {
     if (!(await fetch(`${url}/health`)).ok) throw new Error("not healthy");
@@ -77,7 +69,7 @@ export async function startApiServer({ bundle: given, flags = {} } = {}) {
   const serving = await issue(authority, { commonName: "kube-apiserver", usage: "server", sans, days: 1 });
   const { kubernetes: credential } = await issueClients(bundle);
   const store = await startEtcd();
-  const [port, sparePort] = await freePorts(2);
+  const [port, sparePort] = [await freePort(), await freePort()];
   const server = `127.0.0.1:${port}`;
   const directory = writeFiles(scratch(), {
     "ca.crt": authority.crt,

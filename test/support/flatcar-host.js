@@ -3,11 +3,11 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { writeFiles } from "./files.js";
 import { applyIgnition, canApplyIgnition } from "./ignition.js";
 import { judge } from "./judges.js";
+import { freePort } from "./ports.js";
 import { run } from "./run.js";
 
 const sshd = judge("sshd");
@@ -16,14 +16,6 @@ const etcdctl = judge("etcdctl");
 const hasNamespaces = spawnSync("unshare", ["-m", "true"]).status === 0;
 if (!hasNamespaces && process.env.CI) throw new Error("the sshd tests need the right to make a mount namespace");
 export const hasHost = Boolean(sshd && kubeadm && etcdctl && canApplyIgnition && hasNamespaces);
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 const NOTE = 'echo "${0##*/} $*" >>/calls';
 const STAND_INS = {

@@ -4,9 +4,10 @@ import { create } from "tar";
 import { expect, test } from "vitest";
 import { fetchIpxe } from "../../../src/cli/serve/fetch-assets.js";
 import { publisher, sum } from "../../server/boot/publisher.js";
-import { ask, freePort, mac, open, profile, script, startServe } from "../../server/boot/support.js";
+import { ask, mac, open, profile, script, startServe } from "../../server/boot/support.js";
 import { cluster, writeCluster } from "../../support/cluster.js";
 import { scratch } from "../../support/files.js";
+import { freePort } from "../../support/ports.js";
 import { firesteel } from "../../support/run.js";
 
 const PACKAGE = { "undionly.kpxe": "packaged", "snponly.efi": "packaged" };

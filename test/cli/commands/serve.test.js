@@ -4,8 +4,9 @@ import { existsSync, openSync, readFileSync, statSync } from "node:fs";
 import { get } from "node:https";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { ask, eventually, freePort, mac, open, profile, script, serve, startServe } from "../../server/boot/support.js";
+import { ask, eventually, mac, open, profile, script, serve, startServe } from "../../server/boot/support.js";
 import { scratch } from "../../support/files.js";
+import { freePort } from "../../support/ports.js";
 import { FIRESTEEL, firesteel } from "../../support/run.js";
 
 test("takes matchbox's flags and variables, logs JSON, and stops on SIGTERM", async () => {

@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openPower } from "../../../src/drivers/bmc/index.js";
 
@@ -16,14 +14,6 @@ export function powerAt(bmc, warn = () => undefined) {
 }
 
 /** For a judge that cannot choose its own. */
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
-
 /** Asks until a judge that has just been started answers. */
 export async function onceUp(child, ask) {
   while (!(await ask().then(Boolean, () => false))) {

@@ -7,7 +7,8 @@ import { httpsTo } from "../../../src/drivers/bmc/https.js";
 import { TOOLS_DIRECTORY } from "../../../src/lab/tools.js";
 import { scratch, writeFiles } from "../../support/files.js";
 import { judge } from "../../support/judges.js";
-import { freePort, MAC, onceUp, powerAt } from "./support.js";
+import { freePort } from "../../support/ports.js";
+import { MAC, onceUp, powerAt } from "./support.js";
 
 const emulator = judge(join(TOOLS_DIRECTORY, "sushy/bin/sushy-emulator"));
 const [OURS, OTHER] = [1, 2].map((number) => `27946b59-9e44-4fa7-8e91-f3527a1ef09${number}`);

@@ -6,8 +6,9 @@ import { buffer } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { scratch } from "../../support/files.js";
 import { flatcarCluster } from "../../support/flatcar.js";
-import { freePort, hasHost } from "../../support/flatcar-host.js";
+import { hasHost } from "../../support/flatcar-host.js";
 import { judge } from "../../support/judges.js";
+import { freePort } from "../../support/ports.js";
 import { startRig } from "./rig.js";
 
 const program = judge("etcd");

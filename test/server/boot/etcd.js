@@ -1,6 +1,7 @@
 import { scratch } from "../../support/files.js";
 import { judge } from "../../support/judges.js";
-import { freePort, start } from "./support.js";
+import { freePort } from "../../support/ports.js";
+import { start } from "./support.js";
 
 export const etcd = judge("etcd");
 

@@ -8,8 +8,9 @@ import { Connection } from "../../../src/server/boot/stores/remote.js";
 import { StockMatchboxStore } from "../../../src/server/boot/stores/stock-matchbox.js";
 import { verifyServed } from "../../../src/server/boot/verify.js";
 import { readTls } from "../../../src/server/shell/pem.js";
+import { freePort } from "../../support/ports.js";
 import { etcd, startEtcd } from "./etcd.js";
-import { certificates, freePort, MATCHBOX, mac, open, profile, script, serve, startMatchbox } from "./support.js";
+import { certificates, MATCHBOX, mac, open, profile, script, serve, startMatchbox } from "./support.js";
 
 async function remote() {
   const tls = await certificates();

@@ -3,8 +3,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { IPXE_ASK_AGAIN, IPXE_TO_DISK } from "../../../src/server/boot/scripts.js";
 import { EtcdReplica } from "../../../src/server/boot/stores/etcd-replica.js";
 import { scratch } from "../../support/files.js";
+import { freePort } from "../../support/ports.js";
 import { etcd, startEtcd } from "./etcd.js";
-import { ask, certificates, eventually, freePort, mac, open, profile, script, serve, startServe } from "./support.js";
+import { ask, certificates, eventually, mac, open, profile, script, serve, startServe } from "./support.js";
 
 const ipxe = async ({ url }, number) => (await ask(`${url}/ipxe?mac=${mac(number)}`)).text;
 const report = ({ url }, number) => ask(`${url}/installed?mac=${mac(number)}`, { method: "POST" });

@@ -12,7 +12,8 @@ import { DirectoryStore } from "../../../src/server/boot/stores/directory.js";
 import { MAX_UNKNOWN, readUnknown, UnknownRecorder } from "../../../src/server/boot/unknown.js";
 import { verifyServed } from "../../../src/server/boot/verify.js";
 import { scratch, writeFiles } from "../../support/files.js";
-import { eventually, freePort, mac, profile, script, serve } from "./support.js";
+import { freePort } from "../../support/ports.js";
+import { eventually, mac, profile, script, serve } from "./support.js";
 
 const served = { talos: "token: hunter2 {{.mac}}", install: '{"a":"{{"}', system: '{ "b": "hunter2" }\n' };
 const CONFIGS = { talos: "/generic?", install: "/ignition?", system: "/ignition?os=installed&" };

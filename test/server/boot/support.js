@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { createAuthority, issue } from "../../../src/base/pki/x509.js";
 import { openProfiles } from "../../../src/server/boot/profiles.js";
 import { startBootServer } from "../../../src/server/boot/server.js";
 import { scratch } from "../../support/files.js";
+import { freePort } from "../../support/ports.js";
 import { FIRESTEEL } from "../../support/run.js";
 
 export const mac = (number) => `52:54:00:00:${(0x10000 + number).toString(16).slice(1).replace(/^../, "$&:")}`;
@@ -94,14 +94,6 @@ export async function startServe(args, options) {
 }
 
 /** For programs that cannot say which port they took. */
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
-
 /** As PEM text, and as files in `folder`. */
 export async function certificates() {
   const authority = await createAuthority({ subject: "CN=test", algorithm: "ecdsa" });
