@@ -13,6 +13,7 @@ import { lastApplied } from "../src/cli/status/wanted.js";
 import { bundleText, parseBundle } from "../src/config/bundle-file.js";
 import { selectionOf } from "../src/plan/selection.js";
 import type { ResourceState } from "../src/state/saved.js";
+import { TYPE_PREFIX } from "../src/state/saved.js";
 import { backUp, restoreOn, withDisrupted, withHostKeys } from "./engine/backup.js";
 import { type Checkpoint, EMPTY, integrityError, referencesOf } from "./engine/checkpoint.js";
 import { CommandProvider } from "./engine/command-provider.js";
@@ -20,7 +21,7 @@ import { Deployment, type EngineStep } from "./engine/deployment.js";
 import { sealed } from "./engine/export.js";
 import { Invocation } from "./engine/invocation.js";
 import { buildFile } from "./engine/load.js";
-import { COMMAND_TYPE, type Config, DYNAMIC_PREFIX, describeUrn, goalsOf, nodeUrn } from "./engine/program.js";
+import { COMMAND_TYPE, type Config, describeUrn, goalsOf, nodeUrn } from "./engine/program.js";
 import { dynamicProvider } from "./engine/provider.js";
 import { type Order, RebootCommand } from "./engine/reboot.js";
 import type { Goal } from "./engine/registrations.js";
@@ -209,7 +210,7 @@ class SimulatedStack implements Stack {
           clock: env.clock,
           random: () => site.world.random.next(),
           providerOf: (type) =>
-            type === COMMAND_TYPE ? commands : dynamicProvider(providers[type.slice(DYNAMIC_PREFIX.length) as Kind]),
+            type === COMMAND_TYPE ? commands : dynamicProvider(providers[type.slice(TYPE_PREFIX.length) as Kind]),
           print: (severity, message) => invocation.print(severity, message),
         });
         this.running = deployment;

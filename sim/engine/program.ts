@@ -33,11 +33,11 @@ import type { Selection } from "../../src/plan/selection.js";
 import { refuseUncheckedRemoval } from "../../src/plan/targets.js";
 import { predecessorsIn, wavesOf } from "../../src/plan/waves.js";
 import { stored } from "../../src/state/codec.js";
+import { TYPE_PREFIX } from "../../src/state/saved.js";
 import type { Properties } from "./checkpoint.js";
 import { UNKNOWN } from "./provider.js";
 import type { Goal } from "./registrations.js";
 
-export const DYNAMIC_PREFIX = "pulumi-nodejs:dynamic/firesteel:";
 export const COMMAND_TYPE = "command:local:Command";
 const COMPONENT_PREFIX = "firesteel:index:";
 /** The name that `runStack` gives its Cluster. */
@@ -65,7 +65,7 @@ export function nodeUrn(kind: NodeKind, node: string, hook?: HookResource): stri
   const name = childName(cluster, node);
   return isHook(kind)
     ? urnOf(COMMAND_TYPE, hookName(name, kind, hook ?? hookOf(kind)))
-    : urnOf(DYNAMIC_PREFIX + kind, name);
+    : urnOf(TYPE_PREFIX + kind, name);
 }
 
 /** What a URN stands for. A component's kind is its class. */
@@ -110,7 +110,7 @@ function nodeGoals(node: BuiltNode, group: Goal, roster: Goal, after: readonly s
     isLeftOut && hook !== REMOVAL_HOOK ? leftOutHook(hook) : hook;
   const child = (kind: NodeKind, dependsOn: string[], inputs: Goal["inputs"], hook?: HookResource): Goal => ({
     urn: nodeUrn(kind, name, hook),
-    type: isHook(kind) ? COMMAND_TYPE : DYNAMIC_PREFIX + kind,
+    type: isHook(kind) ? COMMAND_TYPE : TYPE_PREFIX + kind,
     parent: parent.urn,
     alias: renamedFrom && nodeUrn(kind, renamedFrom, hook),
     ignoresChanges: hook && asDeclared(hook).ignoreChanges.includes("*"),
@@ -154,10 +154,10 @@ export function goalsOf(built: BuiltCluster, config: Context): Goal[] {
   const { spec, nodes } = built;
   const root = component("Cluster", cluster);
   const urnsOf = (kind: "Secrets" | "Roster" | "Machine"): string[] =>
-    kind === "Machine" ? nodes.map((node) => nodeUrn(kind, node.spec.name)) : [urnOf(DYNAMIC_PREFIX + kind, cluster)];
+    kind === "Machine" ? nodes.map((node) => nodeUrn(kind, node.spec.name)) : [urnOf(TYPE_PREFIX + kind, cluster)];
   const own = (kind: "Secrets" | "Roster" | "Manifests", inputs: Properties): Goal => ({
-    urn: urnOf(DYNAMIC_PREFIX + kind, cluster),
-    type: DYNAMIC_PREFIX + kind,
+    urn: urnOf(TYPE_PREFIX + kind, cluster),
+    type: TYPE_PREFIX + kind,
     parent: root.urn,
     dependsOn: kind === "Secrets" ? [] : CLUSTER_DEPENDENCIES[kind].flatMap(urnsOf),
     inputs: () => ({ cluster, ...inputs }),
