@@ -101,13 +101,13 @@ async function measure(count, folder, lab) {
   };
   const addHosts = () => writeProject(folder, count, { ...SETTINGS, features: { hostsEntries: true } }) && count;
   const isLarge = count > MOST_WITH_CHECKPOINTS;
-  const [env, rounds] = [isLarge ? NO_CHECKPOINTS : {}, 3];
+  const env = isLarge ? NO_CHECKPOINTS : {};
 
   await pulumi(floor, ["stack", "init", "floor"], lab.env);
   await compare("first up", UP, { edit: () => count, env });
   await reportKeys();
-  await compare("up of a one-node edit", UP, { edit: label(1), rounds });
-  await compare("preview", ["preview"], { rounds });
+  await compare("up of a one-node edit", UP, { edit: label(1), rounds: 3 });
+  await compare("preview", ["preview"], { rounds: 3 });
   await reportState("state");
   // Less the row above, this is what the checkpoints of twenty changed nodes cost.
   if (isLarge) await compare("up of a 21-node edit", UP, { edit: label(21) });
