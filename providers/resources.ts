@@ -8,7 +8,7 @@ export type Kind = "Secrets" | "Roster" | "BootProfile" | "Machine" | "Manifests
  * Pulumi stores a provider's text in the state, twice for each resource. So the provider is this one line, and the
  * code comes from the installed package. No `diff` looks at the text, so a new release changes no resource.
  *
- * `pulumi.dynamic.Resource` would make such a text from a function, for which it loads TypeScript's compiler in every
+ * `pulumi.dynamic.Resource` would make such a text from a function, by parsing it with TypeScript's compiler in every
  * run. The form is safe to write out, since Pulumi has to go on reading the texts that it has stored.
  */
 const stubOf = (kind: Kind): string =>

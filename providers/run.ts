@@ -85,7 +85,7 @@ export class Run {
   founder?: History["founder"];
   controlPlaneConfigs: Readonly<Record<string, JsonObject>> = {};
   stack?: string | undefined;
-  /** The edit changes no more than workers' configs, so it is refused only if the last was, or for what a refresh found. */
+  /** The edit changes only workers' configs. It can be refused only if the last edit was, or for what a refresh found. */
   isWorkersOnly = false;
   earlyReview?: Promise<void>;
   charts?: { readonly list: readonly ChartSpec[]; readonly marks: ChartMarks };

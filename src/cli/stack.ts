@@ -140,7 +140,10 @@ export async function readResources(options: PulumiOptions, withSecrets: boolean
 
 const EXPORT_TIMEOUT_MS = 120_000;
 
-/** For the providers. They run in the program's folder, but a relative backend starts where Pulumi did: mostly the project's. */
+/**
+ * For the providers, which run in the program's folder. A relative backend is found from the folder in which Pulumi was
+ * started, and that is usually the project's.
+ */
 export const readDuringRun = (stack: string, withSecrets: boolean): Promise<ResourceState[]> =>
   readResources({ stack, cwd: projectFolder(), timeoutMs: EXPORT_TIMEOUT_MS }, withSecrets);
 
